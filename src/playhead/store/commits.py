@@ -28,10 +28,7 @@ _APPEND_IF_UNDISTURBED = (
     "INSERT INTO batches SELECT ?, ?, ? FROM trees "
     "WHERE id = ? AND epoch = ? AND mail = ? AND owner IS NOT NULL"
 )
-_NEW_TREE = (
-    "INSERT INTO trees (id, owner, epoch, mail, wake_at, workflow) "
-    "SELECT id, ?, 1, 0, ?, workflow FROM runs WHERE id = ?"
-)
+_NEW_TREES = "INSERT INTO trees (id, owner, epoch, mail, wake_at, workflow) VALUES {}"
 
 _log = logging.getLogger("playhead")
 
@@ -88,7 +85,9 @@ class Commits:
             if created := [change for change in changes if not change.epoch]:
                 receipts |= self._create(owner, created)
             changes = [change for change in changes if change.tree in receipts]
-            self._each("INSERT INTO batches VALUES (?, ?, ?)", [row for c in changes for row in c.batches])
+            self._db.execute_together(
+                "INSERT INTO batches VALUES {}", [row for c in changes for row in c.batches]
+            )
             if checkpoints:
                 self._each(_KEEP_CHECKPOINT, [row for change in changes for row in change.checkpoints])
             if further := [change for change in changes if change.is_more_than_events or change.release]:
@@ -120,11 +119,14 @@ class Commits:
         return {id: Receipt(epoch, mail) for id, epoch, mail in rows if epoch == epochs[id]}
 
     def _create(self, owner: str | None, changes: list[Change]) -> dict[str, Receipt]:
-        insert = runs.INSERT + " ON CONFLICT DO NOTHING"
-        changes = [change for change in changes if self._db.execute(insert, astuple(change.runs[0]))]
+        rows = [astuple(change.runs[0]) for change in changes]
+        made = set(self._db.query_together(f"{runs.INSERT} ON CONFLICT DO NOTHING RETURNING id", rows))
+        changes = [change for change in changes if (change.tree,) in made]
         for resolution, contents in {c.runs[0].resolution: c.contents for c in changes if c.contents}.items():
             self._contents.keep(resolution, contents)
-        self._each(_NEW_TREE, [(owner, None, change.tree) for change in changes])
+        self._db.execute_together(
+            _NEW_TREES, [(c.tree, owner, 1, 0, None, c.runs[0].workflow) for c in changes]
+        )
         for change in changes:
             if change.upload:
                 Files(self._db).pass_on(change.upload[1], change.upload[0], change.tree)
@@ -133,8 +135,8 @@ class Commits:
 
     def _append(self, changes: list[Change], receipts: dict[str, Receipt]) -> None:
         each = self._each
-        each(
-            runs.INSERT, [astuple(run) for change in changes for run in change.runs if run.id != change.tree]
+        self._db.execute_together(
+            runs.INSERT, [astuple(run) for c in changes for run in c.runs if run.id != c.tree]
         )
         each(
             "UPDATE runs SET status = ?, ended_at = ?, error_code = ? WHERE id = ?",
@@ -177,7 +179,7 @@ class Commits:
         each("UPDATE trees SET takeovers = 0 WHERE id = ?", [(c.tree,) for c in changes if c.progressed])
 
     def _end(self, trees: list[str], receipts: dict[str, Receipt]) -> None:
-        self._each("DELETE FROM trees WHERE id = ?", [(tree,) for tree in trees])
+        self._db.execute_together("DELETE FROM trees WHERE id IN ({})", [(tree,) for tree in trees])
         # What was sent to a top-level run stays until it is pruned, as a fork takes it over.
         with_mail = [(tree,) for tree in trees if receipts[tree].mail and parent_of(tree)]
         self._each("DELETE FROM inbox WHERE tree = ?", with_mail)
@@ -187,7 +189,10 @@ class Commits:
         posted: list[tuple[str, int | None]] = []
         for change in changes:
             if change.remote:
-                self._each(_NEW_TREE, [(None, change.at, head) for head in change.remote])
+                heads = [row for row in change.runs if row.id in change.remote]
+                self._db.execute_together(
+                    _NEW_TREES, [(r.id, None, 1, 0, change.at, r.workflow) for r in heads]
+                )
                 self._db.hint(change.remote[0])
             for run, data in change.letters:
                 tree, _ = self._inbox.lock_tree_of(run)

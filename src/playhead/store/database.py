@@ -4,8 +4,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from playhead.values.errors import StoreError, UnsupportedFormat
 
@@ -14,6 +17,7 @@ T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 600.0
 BRIEF_LOCK_WAIT_SECONDS = 0.2
+_ROWS_AT_ONCE = 100
 _DEADLOCK_RETRIES = 10
 # Lets the other side take the locks that were given up, or the same deadlock forms again.
 _DEADLOCK_PAUSE_SECONDS = 0.05
@@ -44,7 +48,7 @@ class Database(ABC):
 
     def impatient(self) -> "_Impatience":
         """For `with`: work on an event loop that has other things to do, and will try again."""
-        return _Impatience(self)
+        return _Impatience(self, self.patience)
 
     def busy(self) -> Busy:
         return Busy(f"The store {self.location} is locked by another process, which may be frozen.")
@@ -61,6 +65,14 @@ class Database(ABC):
 
     @abstractmethod
     def execute_many(self, sql: str, rows: Sequence[Row]) -> None: ...
+
+    def execute_together(self, sql: str, rows: Sequence[Row]) -> None:
+        """For small rows, which take the place of `{}`. On a server each costs a tenth of a statement."""
+        for statement in _statements(sql, rows):
+            self.execute(*statement)
+
+    def query_together(self, sql: str, rows: Sequence[Row]) -> list[Any]:
+        return [found for statement in _statements(sql, rows) for found in self.query(*statement)]
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[None]:
@@ -97,9 +109,9 @@ class Database(ABC):
     def close(self) -> None: ...
 
 
-class _Impatience:
-    def __init__(self, database: Database) -> None:
-        self._database, self._usual = database, database.patience
+class _Impatience(Struct):
+    _database: Database
+    _usual: float
 
     def __enter__(self) -> None:
         self._database.patience = BRIEF_LOCK_WAIT_SECONDS
@@ -120,6 +132,12 @@ def retrying(transaction: Callable[[], T]) -> T:
 
 def marks(values: Sized) -> str:
     return ",".join("?" * len(values))
+
+
+def _statements(sql: str, rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = rows[start : start + _ROWS_AT_ONCE]
+        yield sql.format(",".join([f"({marks(part[0])})"] * len(part))), [*chain.from_iterable(part)]
 
 
 def migrations(dialect: str, version: int, location: str) -> list[str]:

@@ -19,7 +19,7 @@ class HistoryTables:
 
     def batches(self, run: str, after: int = 0) -> Iterator[tuple[int, bytes]]:
         """Each batch that ends later than event `after`, with the seq of its last event."""
-        page = 1  # many callers want the first alone
+        page = 2  # many callers want the first alone, and a queued run has no other
         while True:
             rows = self._db.query(
                 "SELECT seq, data FROM batches WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?",

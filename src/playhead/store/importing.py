@@ -17,7 +17,7 @@ class Importer:
             raise InvalidInput(f'The store has a run "{root}" already. Import into another, with --store.')
 
     def run(self, row: RunRow) -> None:
-        self._db.execute(runs.INSERT, astuple(row))
+        self._db.execute_together(runs.INSERT, [astuple(row)])
 
     def batch(self, run: str, seq: int, data: bytes) -> None:
         self._db.execute("INSERT INTO batches VALUES (?, ?, ?)", (run, seq, data))

@@ -13,7 +13,7 @@ from playhead.values.marks import marks_of
 from playhead.values.positions import is_within, parent_of
 
 COLUMNS = ", ".join(RunRow.__struct_fields__)
-INSERT = f"INSERT INTO runs ({COLUMNS}) VALUES ({marks(RunRow.__struct_fields__)})"
+INSERT = f"INSERT INTO runs ({COLUMNS}) VALUES {{}}"
 _PAGE = 100
 _IS_LATEST = """NOT EXISTS (
     SELECT 1 FROM runs AS later

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from itertools import chain
 
 import msgspec
 
 from playhead.machine import checkpoint
 from playhead.machine.playback import play
 from playhead.runtime.catalog import Catalog
-from playhead.runtime.reader import HistoryReader
+from playhead.runtime.reader import HistoryReader, opening
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.values.errors import DamagedHistory
 from playhead.values.json import decode
@@ -31,7 +32,8 @@ class Loader:
     def load(self, id: str, status: str, parent: LiveRun | None = None, position: str = "") -> LiveRun:
         """Raises UnsupportedFormat for a checkpoint of another format, and DamagedHistory."""
         reader = self._reader
-        started, stored = reader.started(id), reader.store.histories.checkpoint(id)
+        before, events = reader.bytes_read, reader.events(id)
+        started, stored = opening(id, next(events, None)), reader.store.histories.checkpoint(id)
         run = LiveRun(self._catalog.machine(id, started), parent, position)
         if stored is not None and not self._discard:
             try:
@@ -42,8 +44,9 @@ class Loader:
                 run = LiveRun(self._catalog.machine(id, started), parent, position)
         run.stored_status, run.checkpoint_seq = status, run.machine.journal.seq
         run.checkpoint_bytes = len(stored or b"")
-        before = reader.bytes_read
-        play(run.machine, reader.events(id, run.checkpoint_seq))
+        if run.checkpoint_seq:
+            before, events = reader.bytes_read, reader.events(id, run.checkpoint_seq)
+        play(run.machine, events if run.checkpoint_seq else chain([started], events))
         run.bytes_since_checkpoint = reader.bytes_read - before
         return run
 
