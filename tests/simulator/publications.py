@@ -1,5 +1,7 @@
 """Publishes events, and checks who hears them. Order here is the order of commits, never a clock's."""
 
+import re
+
 from playhead.runtime.host.publication import Publication
 from playhead.runtime.workers.publishing import Publisher
 from playhead.values.json import encode
@@ -30,6 +32,14 @@ class Publications:
     def note_run(self, run):
         self._began[run] = self._began.setdefault(self._hearer(run), len(self._events))
 
+    def note_fork(self, fork):
+        """Its children are first visits, and go on from all that the earlier visits have had."""
+        lineage = self._hearer(fork) + "/"
+        for name in [name for name in self._heard if name.startswith(lineage)]:
+            self._heard.setdefault(re.sub(r"@\d+", "@1", name), set()).update(self._heard[name])
+        for name in [name for name in self._began if name.startswith(lineage)]:
+            self._began.setdefault(re.sub(r"@\d+", "@1", name), self._began[name])
+
     def note_wait(self, step):
         self._listening[step] = len(self._events)
 
@@ -39,11 +49,10 @@ class Publications:
             assert self._suits(number, wait), f"events: {number} is not for {step}"
             if number < self._listening[step]:
                 self._scene.note("kept event", *step)
-                is_renamed = "r@" in step[0]  # a fork gives it what was on its way under the old name
-                assert wait.match and (number >= self._began[step[0]] or is_renamed), (
+                assert wait.match and number >= self._began[step[0]], (
                     f"events: {number} is too early for {step}"
                 )
-                assert number not in heard or self._shared(step, number) or is_renamed, (
+                assert number not in heard or self._shared(step, number), (
                     f"events: {step[0]} took {number} twice"
                 )
         heard.add(number)
@@ -72,4 +81,4 @@ class Publications:
 
     def _hearer(self, run):
         top, mark, inside = run.partition("/")
-        return self._scene.lineages.first.get(top, top) + mark + inside
+        return self._scene.lineages.first.get(top, top) + mark + re.sub(r"r+(?=[.@])", "", inside)

@@ -85,6 +85,7 @@ class Repairs:
         scene.note("fork", source, fork.id, how.redo_from)
         lineages = scene.lineages
         lineages.first[source] = lineages.first[fork.id] = self.runs[0]
+        scene.publications.note_fork(fork.id)
         lineages.shifts[fork.id] = version.shifts
         if how.redo_from is not None:
             scene.note("redo")

@@ -74,6 +74,23 @@ def test_a_fork_takes_what_its_source_did_not(fleet):
     assert (fleet.operator.fork("r", id="f").status, taken(fleet, "f")) == ("completed", [1, 2, 3])
 
 
+@pytest.mark.parametrize("call", ["c", "renamed"])
+def test_a_child_in_a_fork_takes_nothing_that_it_had_under_another_name(fleet, call):
+    fleet.write(f"steps: [{PAID % ('a', '')}, {PAID % ('b', '')}]", "child")
+    main = "steps: [{id: %s, call: ./child.yaml, retry: {attempts: 2, delay: 0}}]"
+    fleet.operator.run(fleet.write(main % "c"), id="r", park=True)
+    if call == "c":  # its second visit has the event
+        fleet.operator.cancel("r/c@1")
+        fleet.operator.resume("r", park=True)
+    fleet.operator.publish("paid", {"order": 7, "n": 1})
+    fleet.operator.resume("r", park=True)
+    fleet.operator.cancel("r")
+    fleet.operator.publish("paid", {"order": 7, "n": 2})
+    rename = {} if call == "c" else {"c": call}
+    fleet.operator.fork("r", id="f", file=fleet.write(main % call), rename=rename, park=True)
+    assert taken(fleet, f"f/{call}@1") == [1, 2]
+
+
 def test_no_event_is_lost_between_a_publisher_and_a_wait_that_begins_at_that_instant(fleet):
     ids = [f"r{n}" for n in range(25)]
     for id in ids:

@@ -13,6 +13,7 @@ from playhead.runtime.catalog import Catalog
 from playhead.runtime.host.new_run import opening, queue_run, run_exists, source_mark
 from playhead.runtime.reader import HistoryReader
 from playhead.runtime.tree.messages import Delivered, Message, Signal, opened
+from playhead.store import handover
 from playhead.store.database import retrying
 from playhead.store.records import Letter, RunRow
 from playhead.store.store import Store
@@ -93,6 +94,8 @@ def create(store: Store, catalog: Catalog, fork: Fork, owner: str | None = None)
                 raise RunStateError(f'"{fork.source.id}" has just been forked, as "{latest.id}".')
             if not queue_run(store, catalog, fork.id, fork.started, fork.packer, owner, lineage):
                 raise run_exists(fork.id)
+            hearers = handover.hearers(store, lineage)
+            handover.copy_hearers(store, {h: _addressee(lineage, h, fork.relocation) for h in hearers})
             for letter in fork.signals:
                 store.inbox.post(fork.id, letter.run, letter.at, letter.data)
             for link in store.links.open_of(fork.source.id):

@@ -1,5 +1,7 @@
 """Moves what the store keeps beside a tree's history to its successor. Use it inside one transaction."""
 
+from collections.abc import Mapping
+
 from playhead.store.records import Contents, Lane, WaitRow
 from playhead.store.store import Store
 
@@ -39,13 +41,22 @@ def move_wait(store: Store, run: str, position: str, to: WaitRow) -> None:
     )
 
 
-def copy_hearer(store: Store, old: str, new: str) -> None:
-    """A child whose `call` has another id takes no kept event again."""
-    for sql in (
-        "INSERT INTO hearers SELECT ?, lineage, horizon FROM hearers WHERE name = ?",
-        "INSERT INTO heard SELECT event, ? FROM heard WHERE hearer = ?",
-    ):
-        store.database.execute(f"{sql} ON CONFLICT DO NOTHING", (new, old))
+def hearers(store: Store, lineage: str) -> list[str]:
+    return [
+        name for (name,) in store.database.query("SELECT name FROM hearers WHERE lineage = ?", (lineage,))
+    ]
+
+
+def copy_hearers(store: Store, names: Mapping[str, str]) -> None:
+    """A child that goes on under a new name takes no kept event again, and loses none."""
+    db, moved = store.database, [(old,) for old, new in names.items() if old != new]
+    begun = db.query_together("SELECT horizon, name, lineage FROM hearers WHERE name IN ({})", moved)
+    rows = [(names[name], lineage, horizon) for horizon, name, lineage in sorted(begun)]
+    db.execute_together("INSERT INTO hearers VALUES {} ON CONFLICT DO NOTHING", rows)
+    heard = db.query_together("SELECT event, hearer FROM heard WHERE hearer IN ({})", moved)
+    db.execute_together(
+        "INSERT INTO heard VALUES {} ON CONFLICT DO NOTHING", [(e, names[h]) for e, h in heard]
+    )
 
 
 def set_clock(store: Store, tree: str, clock: int) -> None:
