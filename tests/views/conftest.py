@@ -57,7 +57,8 @@ class Story:
     def _obey(self, command):
         machine, position = self.machine, command.position
         if isinstance(command, Dispatch):
-            machine.permit(position, machine.now)
+            if frame := machine.requested(position):
+                machine.permit(frame, machine.now)
         elif isinstance(command, Abort):
             machine.apply(AttemptEnded(machine.now, position, 1, "ambiguous", None, "cancelled", "stopped"))
         elif isinstance(command, Perform):

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 
+from msgspec import Struct
+
 from playhead.connectors.api import ActionError, PossibleEffect
 from playhead.connectors.bulk import to_its_end
 from playhead.connectors.deadlines import is_cancelling
@@ -26,13 +28,13 @@ _PREFIX = "playhead-files-"
 _threads = ThreadPoolExecutor(4, "playhead-files")
 
 
-class AttemptFiles:
-    def __init__(self, services: Services, run_id: str) -> None:
-        self._services, self._run_id = services, run_id
-        self._folder: tuple[str, int] | None = None
-        self._count = 0
-        self.expected: dict[File, str] = {}
-        self.outlived_by: asyncio.Future[Json] | None = None  # a thread that still reads them
+class AttemptFiles(Struct, eq=False):
+    _services: Services
+    _run_id: str
+    _folder: tuple[str, int] | None = None
+    _count: int = 0
+    expected: dict[File, str] = {}
+    outlived_by: asyncio.Future[Json] | None = None  # a thread that still reads them
 
     def scratch(self, name: str) -> str:
         """A new path with that name, which lasts until the attempt has ended."""

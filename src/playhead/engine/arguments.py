@@ -32,7 +32,7 @@ def event_name(name: object) -> str:
 
 
 def json_mapping(noun: str, given: Mapping[str, object] | None) -> dict[str, Json]:
-    if is_pydantic(type(given)):
+    if type(given) is not dict and is_pydantic(type(given)):
         given = json_value(f"The {noun}", given)
     if not isinstance(given, Mapping | None):
         raise InvalidInput(f"The {noun}s must be a mapping from name to value, not {type(given).__name__}.")

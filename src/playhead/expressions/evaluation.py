@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from msgspec import Struct
+
 from playhead.expressions import bounds
 from playhead.expressions.failures import NoValue, PastLimit, Unfit
 from playhead.expressions.library import Library
@@ -13,15 +15,13 @@ from playhead.values.json import Json, as_text
 Scope = dict[str, Json]
 
 
-class Evaluation:
-    __slots__ = ("library", "links", "open_templates", "patterns", "rereading", "work_left")
-
-    def __init__(self, library: Library, links: Links | None = None) -> None:
-        self.library, self.links = library, links
-        self.open_templates = 0
-        self.work_left = bounds.WORK
-        self.patterns: set[str] = set()  # the regular expressions whose compiling is paid for
-        self.rereading = 0.0  # seconds; see bounds.REREADING_SECONDS
+class Evaluation(Struct, eq=False):
+    library: Library
+    links: Links | None
+    work_left: int
+    open_templates: int = 0
+    patterns: set[str] = set()  # the regular expressions whose compiling is paid for
+    rereading: float = 0.0  # seconds; see bounds.REREADING_SECONDS
 
     def link(self, name: Json, options: Scope) -> str:
         if self.links is None:

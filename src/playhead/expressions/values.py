@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from msgspec import Struct
+
+from playhead.expressions import bounds
 from playhead.expressions.analysis import checked_expression
 from playhead.expressions.compiler import Compiler, Use
 from playhead.expressions.evaluation import Evaluation, Scope
@@ -19,14 +22,12 @@ from playhead.values.secrets import MASK, SecretSlot
 __all__ = ["Library", "compile_arguments", "compile_value"]
 
 
-class _Tally:
+class _Tally(Struct):
     """What has gone into the value so far."""
 
-    __slots__ = ("links", "size", "slots")
-
-    def __init__(self, links: Links | None = None) -> None:
-        self.links, self.size = links, 0
-        self.slots: list[SecretSlot] = []
+    links: Links | None = None
+    size: int = 0
+    slots: list[SecretSlot] = []
 
 
 _Path = list[str | int]
@@ -118,7 +119,7 @@ class _ValueCompiler:
 
         def build(scope: Scope, tally: _Tally) -> Json:
             try:
-                value = evaluate(scope, Evaluation(library, tally.links))
+                value = evaluate(scope, Evaluation(library, tally.links, bounds.WORK))
                 if is_part:
                     tally.size += measure(value, levels=levels)[0]
                     check_size(tally.size)

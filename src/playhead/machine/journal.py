@@ -41,7 +41,10 @@ class Journal:
 
     def record(self, kind: type[E], at: int, step: str, compute: Callable[[], E], decision: bool) -> E:
         """Record an event that needs an evaluation. Raises Failure if that has no value."""
-        return _value_of(kind, self.write(_computed(at, step, compute)))
+        event = self.write(_computed(at, step, compute))
+        if type(event) is not kind:
+            raise _failure(event)
+        return event
 
 
 class Playback(Journal):
@@ -66,10 +69,12 @@ class Playback(Journal):
         if event is None or event.at != at or event.step != step or not (has_value or type(event) in _FAILED):
             raise self.mismatch(f'the workflow gives {kind.__struct_config__.tag} at "{step}" here')
         if self._verify and not (decision or getattr(event, "reused", False)):
-            return _value_of(kind, self.write(_computed(at, step, compute)))
+            return super().record(kind, at, step, compute, decision)
         self.upcoming = next(self._recorded, None)
         self.seq += 1
-        return event if has_value else _value_of(kind, event)  # type: ignore[return-value]
+        if not has_value:
+            raise _failure(event)
+        return event  # type: ignore[return-value]
 
     def mismatch(self, difference: str) -> DamagedHistory:
         event = self.upcoming
@@ -89,13 +94,11 @@ def _computed(at: int, step: str, compute: Callable[[], Event]) -> Event:
         return Refused(at, step, failure.code, failure.message)
 
 
-def _value_of(kind: type[E], event: Event) -> E:
-    if isinstance(event, kind):
-        return event
+def _failure(event: Event) -> Failure:
     if isinstance(event, Faulted):
-        raise Failure("fault", str(Fault(event.expression, event.message)), {"expression": event.expression})
+        return Failure("fault", str(Fault(event.expression, event.message)), {"expression": event.expression})
     refused = cast(Refused, event)
-    raise Failure(refused.code, refused.message)
+    return Failure(refused.code, refused.message)
 
 
 def _agree(made: Event, recorded: Event | None) -> bool:

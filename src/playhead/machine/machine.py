@@ -39,6 +39,8 @@ _NOT_REACHED: Json = {"status": "skipped", "output": None, "error": None}
 class Evaluator(Protocol):
     """Computes the values of one workfile. Plain replay never calls it."""
 
+    folder: str  # the workfile's
+
     def value(self, value: Computed, context: dict[str, Json]) -> Json: ...
 
     def arguments(self, value: Computed, context: dict[str, Json]) -> tuple[Json, list[SecretSlot]]: ...
@@ -109,16 +111,12 @@ class Machine:
         self._turn(frame, frame.receive, event)
         return True
 
-    def permit(self, position: str, at: int, key: str | None = None, outdates: int = 0) -> bool:
-        """Answer a `Dispatch` with yes. `key` replaces the step's own idempotency key."""
-        frame = self.requested(position)
-        if frame is None:
-            return False
+    def permit(self, frame: AttemptFrame[Any], at: int, key: str | None = None, outdates: int = 0) -> None:
+        """Answer the `Dispatch` of a frame that is `requested` with yes. `key` replaces its own key."""
         if at > self.now:
             self.now = at
         self.outdating = outdates
         self._turn(frame, frame.dispatch, key)
-        return True
 
     def take_ready_turn(self, at: int) -> None:
         if at > self.now:

@@ -1,10 +1,13 @@
 """Drives a machine from recorded events: all of replay, and the first half of resuming."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from playhead.history.events import AttemptStarted, Emitted, Event, Iteration
 from playhead.machine.journal import Journal, Playback
 from playhead.machine.machine import Machine
+
+_OUTDATING = (AttemptStarted, Emitted)
 
 
 def play(machine: Machine, recorded: Iterator[Event], verify: bool = False) -> None:
@@ -27,19 +30,18 @@ def play(machine: Machine, recorded: Iterator[Event], verify: bool = False) -> N
 def _take_turns(machine: Machine, playback: Playback) -> None:
     """A turn's first event says which it was: a dispatch, an input, or a loop's."""
     while True:  # Python 3.11 does not speed up a loop that has its test at the top
-        if (first := playback.upcoming) is None:
+        first: Any = playback.upcoming
+        if first is None:
             return
         if first.at < machine.now:
             raise playback.mismatch("it is earlier than the event before it")
-        if type(first) is AttemptStarted:
-            taken = machine.permit(first.step, first.at, first.key, first.outdates)
-        else:
-            taken = type(first) is not Iteration and (
-                machine.apply(first)
-                or machine.permit(first.step, first.at, None, first.outdates if type(first) is Emitted else 0)
-            )
-        if not taken:
-            if not machine.ready:
+        kind = type(first)
+        if kind is AttemptStarted or kind is Iteration or not machine.apply(first):
+            if kind is not Iteration and (frame := machine.requested(first.step)):
+                key = first.key if kind is AttemptStarted else None
+                machine.permit(frame, first.at, key, first.outdates if kind in _OUTDATING else 0)
+            elif machine.ready:
+                machine.take_ready_turn(first.at)
+            else:
                 raise playback.mismatch("nothing in the run leads to that here")
-            machine.take_ready_turn(first.at)
         machine.commands.clear()

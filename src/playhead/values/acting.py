@@ -10,8 +10,9 @@ from functools import cache
 from playhead.values.errors import InvalidInput
 
 _LONGEST = 1000
+_NOBODY = None, None
 
-_acting: ContextVar[tuple[str | None, str | None]] = ContextVar("acting", default=(None, None))
+_acting: ContextVar[tuple[str | None, str | None]] = ContextVar("acting", default=_NOBODY)
 
 
 @contextmanager
@@ -30,7 +31,8 @@ def acting(actor: str | None = None, reason: str | None = None) -> Iterator[None
 
 def stop_acting() -> None:
     """For a task that a request has set off, and that does the run's work and not the caller's."""
-    _acting.set((None, None))
+    if _acting.get() is not _NOBODY:
+        _acting.set(_NOBODY)
 
 
 def who() -> tuple[str, str | None]:

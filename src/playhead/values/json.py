@@ -1,12 +1,13 @@
 """JSON values. Once made, a value is never changed, so it can be shared and recognised by identity."""
 
-import gc
 import hashlib
 import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import msgspec
+
+from playhead.values.collector import uncollected
 
 # Null, bool, int, finite float, str, list, or dict with text keys. A recursive alias would need a cast
 # at every use, so the rule is kept where values enter: see `values.plain`.
@@ -29,13 +30,7 @@ _HALF_PAIR = re.compile(
 
 def decode_bulk(data: bytes) -> Json:
     """For what may be large. No other thread runs meanwhile, and the collector would double that time."""
-    if len(data) < _BULK_BYTES or not gc.isenabled():
-        return decode(data)
-    gc.disable()
-    try:
-        return decode(data)
-    finally:
-        gc.enable()
+    return decode(data) if len(data) < _BULK_BYTES else uncollected(decode, data)
 
 
 def mended(document: bytes) -> bytes:

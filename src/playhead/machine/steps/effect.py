@@ -181,9 +181,9 @@ class EffectFrame(AttemptFrame[ActionStep | RunStep]):
         return (isinstance(event, Released) and self.can_ask_again) or super().expects(event)
 
     def receive(self, event: Event) -> None:
-        if isinstance(event, AttemptEnded) and event.unsent:
-            self._take_back()
-        elif isinstance(event, AttemptEnded):
+        if type(event) is AttemptEnded:
+            if event.unsent:
+                return self._take_back()
             if self.state == "held":
                 self.took_effect, self.doubt = self.attempt > 1, None  # what this attempt did is known now
             self._after_attempt(event, event.retry_after)
@@ -198,6 +198,7 @@ class EffectFrame(AttemptFrame[ActionStep | RunStep]):
             confirming.ask(self)
         else:
             super().receive(event)
+        return None
 
     def on_timer(self, purpose: Purpose) -> None:
         return confirming.ask(self) if purpose == "confirm" else super().on_timer(purpose)

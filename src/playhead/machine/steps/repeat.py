@@ -37,10 +37,12 @@ class RepeatFrame(LoopFrame[RepeatStep]):
         return self.outputs if self.step.collect else self.previous
 
     def after_iteration(self, block: Frame[Any]) -> None:
-        until = None if self._is_past else self.step.until
+        until = self.step.until
         if self.step.collect:
             self.outputs.append(block.output)
-        if self.is_halted() or (until is not None and self.test("until", until, block.scope)):
+        if self.is_halted() or (
+            until is not None and not self._is_past and self.test("until", until, block.scope)
+        ):
             self.finish("completed", self.result())
         else:
             self._go_on(block)

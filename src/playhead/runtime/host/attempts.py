@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import Protocol, cast
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -14,7 +13,6 @@ from playhead.definition.workflow import ActionStep, AnyStep
 from playhead.history.effects import DISPATCH_FAILED
 from playhead.history.events import AttemptEnded, AttemptStarted
 from playhead.machine.commands import Perform
-from playhead.runtime.evaluator import PinnedEvaluator
 from playhead.runtime.host.limiter import Ticket
 from playhead.runtime.host.links import addresses
 from playhead.runtime.host.slots import Slots
@@ -43,6 +41,7 @@ class Attempts:
         on_log: Callable[[LogLine], None],
     ) -> None:
         self._performer, self._slots, self._links = performer, slots, links
+        self._loop = asyncio.get_running_loop()
         self._on_ended, self._on_late, self._on_log = on_ended, on_late, on_log
         self.tasks: dict[tuple[LiveRun, str], asyncio.Task[None]] = {}
         self.overruns: dict[
@@ -61,7 +60,7 @@ class Attempts:
             started.key,
             machine.workfile,
             perform.step,
-            cast(PinnedEvaluator, machine.evaluator).folder,
+            machine.evaluator.folder,
             perform.arguments,
             started.config,
             started.secrets,
@@ -77,7 +76,7 @@ class Attempts:
             attempt.links = (run.links or {}) | own
             run.links = (run.links or {}) | {url: url for url in own.values()} if own else run.links
         self._slots.used += 1
-        self.tasks[run, position] = asyncio.get_running_loop().create_task(self._fly(run, attempt))
+        self.tasks[run, position] = self._loop.create_task(self._fly(run, attempt))
         if ticket is not None:
             self._tickets[run, position, started.attempt] = ticket
             ticket.use()
@@ -93,13 +92,20 @@ class Attempts:
         """Stop all at once, because the engine is stopping."""
         for task in self.tasks.values():
             # By way of the loop, so that a task that was just made has begun, and can report.
-            asyncio.get_running_loop().call_soon(task.cancel)
+            self._loop.call_soon(task.cancel)
+
+    def close(self) -> None:
+        """No more are launched. Unless one has yet to report, its owner can now be freed at once."""
+        if not (self.tasks or self.overruns):
+            del self._on_ended, self._on_late, self._on_log
 
     async def _fly(self, run: LiveRun, attempt: Attempt) -> None:
         position, number, ended = attempt.position, attempt.number, None
         stop_acting()
-        with suppress(asyncio.CancelledError):
+        try:  # noqa: SIM105  (`suppress` would cost each attempt three calls)
             ended = _ended(position, number, await self._performer.perform(attempt))
+        except asyncio.CancelledError:
+            pass
         if ended and ended.code == DISPATCH_FAILED and attempt.step.idempotent:
             ended = taken_back(position, number, ended.message or "", DISPATCH_FAILED)
         task = self.tasks.pop((run, position))

@@ -26,6 +26,7 @@ from playhead.store.database import LOCK_WAIT_SECONDS, Busy
 from playhead.store.records import Change, Receipt
 from playhead.store.remote_children import is_deserted
 from playhead.store.store import Store
+from playhead.values.collector import uncollected
 from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, StoreError
 from playhead.values.json import encode
 
@@ -64,7 +65,7 @@ class Host:
         self._starved: dict[OwnedTree, None] = {}
         self._blocked: dict[OwnedTree, float] = {}  # and since when
         self._handing_on: asyncio.Handle | None = None
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
         self._awake: dict[OwnedTree, None] = {}
         self._pumping = False  # a pump is scheduled, or under way
         self._poller: asyncio.TimerHandle | None = None
@@ -76,14 +77,14 @@ class Host:
         if tree.top.id in self.trees:
             raise run_exists(tree.top.id)
         owned, tree.children.most = OwnedTree(tree, packer, receipt, policy, self), self._most_descendants
-        if receipt.epoch:
-            owned.seen = seen
+        owned.seen = seen
+        if receipt.mail > seen:
             owned.read_mail(self.store.inbox)
             owned.seen = max(owned.seen, receipt.mail)  # an earlier owner may have taken the latest letters
         if self.keeper is not None:
             self.keeper(owned)
         self.trees[owned.id] = owned
-        self._poller = self._poller or self._loop.call_later(POLL_SECONDS, self._poll)
+        self._poller = self._poller or self.loop.call_later(POLL_SECONDS, self._poll)
         self.wake(owned)
         return owned
 
@@ -91,7 +92,7 @@ class Host:
         self._awake[owned] = None
         if not self._pumping:
             self._pumping = True
-            self._loop.call_soon(self._pump)
+            self.loop.call_soon(self._pump)
 
     def look_for_mail(self, tree: str) -> None:
         if (owned := self.trees.get(tree)) and owned.epoch:
@@ -113,7 +114,7 @@ class Host:
 
     def publish_soon(self, seconds: float = 0) -> None:
         """Hand on what was published, a slice at a time between other work."""
-        self._handing_on = self._handing_on or self._loop.call_later(seconds, self._publish)
+        self._handing_on = self._handing_on or self.loop.call_later(seconds, self._publish)
 
     def _publish(self) -> None:
         if self._handing_on:
@@ -135,12 +136,12 @@ class Host:
     @property
     def waits_for_lock(self) -> float:
         """For how many seconds a commit has been waiting for another process."""
-        return self._loop.time() - min(self._blocked.values()) if self._blocked else 0
+        return self.loop.time() - min(self._blocked.values()) if self._blocked else 0
 
     def drain(self, owned: OwnedTree, seconds: float) -> None:
         """Start nothing new, give the attempts in flight that long, and let go."""
         owned.tree.draining, owned.tree.upgrading = True, False
-        deadline = self._loop.call_later(seconds, owned.attempts.interrupt)
+        deadline = self.loop.call_later(seconds, owned.attempts.interrupt)
         owned.over.add_done_callback(lambda _: deadline.cancel())
         self.wake(owned)
 
@@ -148,7 +149,7 @@ class Host:
         for owned in self.trees.values():
             self.drain(owned, seconds)
         for owned in set(self._abandoned.values()):
-            self._loop.call_later(seconds, owned.attempts.interrupt)
+            self.loop.call_later(seconds, owned.attempts.interrupt)
 
     async def close(self, seconds: float) -> None:
         self.drain_all(seconds)
@@ -170,16 +171,16 @@ class Host:
         awake, self._awake = list(self._awake), {}
         try:
             for start in range(0, len(awake), _TREES_PER_COMMIT):
-                self._advance(awake[start : start + _TREES_PER_COMMIT])
+                uncollected(self._advance, awake[start : start + _TREES_PER_COMMIT])
         finally:
             # Scheduled after the new attempts, so that those that end at once share the next commit.
             self._pumping = bool(self._awake)
             if self._pumping:
-                self._loop.call_soon(self._pump)
+                self.loop.call_soon(self._pump)
 
     def _advance(self, trees: list[OwnedTree]) -> None:
         changes: dict[OwnedTree, Change] = {}
-        promised = sum(len(owned.batch.performs) for owned in self._blocked)
+        promised = sum(len(owned.batch.performs) for owned in self._blocked) if self._blocked else 0
         with self.store.database.impatient():
             for owned in trees:
                 if owned.over.done() or owned in self._blocked:
@@ -218,23 +219,24 @@ class Host:
                 else:
                     self._discard(owned, self._not_written(owned, error))
             return None
+        has_published = False
         for owned, change in changes.items():
+            receipt = receipts.get(owned.id)
+            has_published = has_published or bool(change.publications or (receipt and receipt.behind))
             try:
-                self._after_commit(owned, change, receipts.get(owned.id))
+                self._after_commit(owned, change, receipt)
             except Exception as error:
                 self._discard(owned, error)
-        if any(change.publications for change in changes.values()) or any(
-            r.behind for r in receipts.values()
-        ):
+        if has_published:
             self._publish()
         return None
 
     def _block(self, changes: Mapping[OwnedTree, Change | None]) -> None:
         """Nothing was written, so the machines are as good as ever. Their attempts go on meanwhile."""
-        now = self._loop.time()
+        now = self.loop.time()
         for owned in changes:
             self._blocked.setdefault(owned, now)
-        self._loop.call_later(_BLOCKED_PAUSE_SECONDS, self._try_again, dict(changes))
+        self.loop.call_later(_BLOCKED_PAUSE_SECONDS, self._try_again, dict(changes))
 
     def _try_again(self, changes: dict[OwnedTree, Change | None]) -> None:
         """Where rows are locked one by one, the batch is halved until only the trees at fault wait."""
@@ -247,7 +249,7 @@ class Host:
             for owned, began in since.items():
                 if owned not in self._blocked:
                     self.wake(owned)
-                elif self._loop.time() < began + LOCK_WAIT_SECONDS:
+                elif self.loop.time() < began + LOCK_WAIT_SECONDS:
                     self._blocked[owned] = began
                 else:
                     self._discard(owned, self._not_written(owned, self.store.database.busy()))
@@ -292,10 +294,10 @@ class Host:
         if owned.more:
             self.wake(owned)
         elif (due := owned.next_due()) is not None:
-            owned.alarm = self._loop.call_later(max(due - self.clock(), 1) / 1000, self.wake, owned)
+            owned.alarm = self.loop.call_later(max(due - self.clock(), 1) / 1000, self.wake, owned)
 
     def _poll(self) -> None:
-        self._poller = self._loop.call_later(POLL_SECONDS, self._poll) if self.trees else None
+        self._poller = self.loop.call_later(POLL_SECONDS, self._poll) if self.trees else None
         try:
             receipts = self.store.ownership.owned(self.owner)
             self._look_after_jobs()
@@ -366,6 +368,7 @@ class Host:
 
     def _end(self, owned: OwnedTree, *, is_stored: bool = False) -> None:
         del self.trees[owned.id]
+        owned.attempts.close()
         if owned.throttle:
             owned.throttle.close(is_stored)
         if self._blocked.pop(owned, None) is not None or owned.batch.performs:

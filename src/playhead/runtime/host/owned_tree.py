@@ -70,10 +70,11 @@ class OwnedTree:
         self.written: list[Written] = []
         self.on_durable: Callable[[], None] | None = None  # called after the next commit
         self.alarm: asyncio.TimerHandle | None = None
-        self.over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.over: asyncio.Future[None] = host.loop.create_future()
         self.packer, self._host, self._wake = packer, host, host.wake
         self._logs: list[LogLine] = []
         self._root = root_of(self.id)
+        self._has_children = bool(tree.top.machine.workfile.pins.calls)
         self._last_news = 0
         self._lingers_until: int | None = None
         self._unrecorded: Salvage = {key: e for key, e in tree.salvage.items() if isinstance(e, AttemptEnded)}
@@ -89,12 +90,13 @@ class OwnedTree:
         tree = self.tree
         if (
             self.epoch
-            and (tree.mailbox or tree.resting)
             and (due := tree.timers.next_due()) is not None
             and due <= now
+            and (tree.mailbox or tree.resting)
         ):
             self.read_mail(inbox, under_lock=True)
-        self._count_descendants()
+        if self._has_children:
+            self._count_descendants()
         if self.throttle and tree.draining:
             self.throttle.close(is_parked=False)
         self.more = tree.advance(now, _TURNS_PER_COMMIT)
@@ -110,7 +112,8 @@ class OwnedTree:
         if not (self.more or self.attempts.tasks or batch.performs or change.ended or tree.is_starved):
             self._consider_leaving(now, change)
         self.written = record(tree, batch, self.packer, change)
-        change.logs, self._logs = self._logs, []
+        if self._logs:
+            change.logs, self._logs = self._logs, []
         if self.takeovers and (
             change.release or any(type(e) is StepEnded for *_, w in self.written for e in w)
         ):
@@ -187,11 +190,7 @@ class OwnedTree:
 
     def _count_descendants(self) -> None:
         children, runs = self.tree.children, self.tree.runs
-        if (
-            self.epoch
-            and self.tree.top.machine.workfile.pins.calls
-            and (children.remote or self.id != self._root)
-        ):
+        if self.epoch and (children.remote or self.id != self._root):
             children.beyond = (
                 self._host.store.runs.unfinished_descendants(self._root)
                 - len(runs)

@@ -157,12 +157,14 @@ def _record_status(tree: Tree, run: LiveRun, status: str, change: Change) -> Non
 
 def _wants_checkpoint(run: LiveRun, status: str) -> bool:
     events = run.machine.journal.seq - run.checkpoint_seq
-    if not events or run.machine.root.phase == "queued":
-        return False
     resting = status != "running" and not run.flying
     if status == "failed" or run.checkpoint_bytes <= SMALL_CHECKPOINT_BYTES:
-        return resting or events >= EVENTS_BETWEEN_CHECKPOINTS * (1 + len(run.machine.active) // _LIVE_STEPS)
-    return run.bytes_since_checkpoint >= run.checkpoint_bytes * (1 if resting else _RUNNING_PATIENCE)
+        is_due = resting or events >= EVENTS_BETWEEN_CHECKPOINTS * (
+            1 + len(run.machine.active) // _LIVE_STEPS
+        )
+    else:
+        is_due = run.bytes_since_checkpoint >= run.checkpoint_bytes * (1 if resting else _RUNNING_PATIENCE)
+    return is_due and events > 0 and run.machine.root.phase != "queued"
 
 
 def _checkpoint(run: LiveRun, packer: Packer, change: Change) -> None:

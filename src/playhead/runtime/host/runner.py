@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from msgspec import Struct
 
@@ -24,7 +24,6 @@ from playhead.history.packing import Packer
 from playhead.machine.steps.attempts import AttemptFrame
 from playhead.machine.steps.effect import EffectFrame
 from playhead.runtime.catalog import Catalog
-from playhead.runtime.evaluator import PinnedEvaluator
 from playhead.runtime.host import links
 from playhead.runtime.host.alarms import alarm
 from playhead.runtime.host.host import Host
@@ -202,9 +201,7 @@ class Runner:
         """Why this process cannot make the step's attempt."""
         machine = run.machine
         try:
-            self._performer.check(
-                machine.workfile, step, cast(PinnedEvaluator, machine.evaluator).folder, accepted
-            )
+            self._performer.check(machine.workfile, step, machine.evaluator.folder, accepted)
         except DispatchFailure as failure:
             return str(failure)
         if machine.workfile.makes_links:

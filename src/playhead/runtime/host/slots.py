@@ -12,8 +12,8 @@ _WANTED_FILES = 65_536
 _RESERVED_FILES = 200  # for the store, the server's clients and idle connections
 _FILES_PER_ATTEMPT = 5  # a program's pipes
 _FEWEST = 8
-# A tree that has attempts in flight leaves this share to those that have none.
-_SPARED = 0.2
+# A tree that has attempts in flight leaves one in so many to those that have none.
+_SPARED = 5
 
 
 class Slots:
@@ -25,7 +25,8 @@ class Slots:
     def room(self, promised: int, has_any: bool) -> int:
         """For one tree, given those that others will start with the same commit."""
         free = self.total - self.used - promised
-        return max(free - round(self.total * _SPARED), 0 if has_any else min(free, 1))
+        room = free - self.total // _SPARED
+        return room if room > 0 else int(free > 0 and not has_any)
 
     def give_back(self) -> None:
         self.used -= 1

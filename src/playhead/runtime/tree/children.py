@@ -6,6 +6,7 @@ committed with their causes too.
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 FindChild = Callable[[LiveRun, str, str], LiveRun | str | None]
 MayHandOut = Callable[["Tree", Workfile], bool]  # whether a child of that callee is to be remote
 
+_USUAL_MOST = Settings().descendants
+
 
 def as_parent_sees(status: str | None) -> str:
     """A child that is queued, or whose end is still on its way, counts as running."""
@@ -41,8 +44,9 @@ class Children:
     def __init__(
         self, tree: Tree, catalog: Catalog, find: FindChild, may_hand_out: MayHandOut | None
     ) -> None:
-        self._tree, self._catalog, self._find, self.may_hand_out = tree, catalog, find, may_hand_out
-        self.most = Settings().descendants
+        self._tree: Tree = weakref.proxy(tree)  # so that a tree is freed as it ends, not by the collector
+        self._catalog, self._find, self.may_hand_out = catalog, find, may_hand_out
+        self.most = _USUAL_MOST
         self.beyond = 0  # the top-level run's unfinished descendants that are in other trees
         self._runaway: Refused | None = None
         self.remote: dict[str, str] = {}  # a child's id to its status, as its parent sees it
@@ -104,13 +108,15 @@ class Children:
             )
 
     def report_end(self, child: LiveRun) -> None:
-        root = child.machine.root
+        root, parent = child.machine.root, child.machine.started.parent
+        if parent is None:
+            return
         ended = ChildEnded(0, child.position, child.id, root.verdict, root.output, root.error)
         ended.unsettled, ended.waited = root.unsettled or None, root.waited
         ended.undo_failures, ended.outdates = root.undo_failures or None, root.outdates
         if child.parent is not None:
             self._tree.relay(child.parent, ended)
-        elif (parent := child.machine.started.parent) is not None:
+        else:
             ended.step = call_of(child.id)
             self._tree.batch.letters.append((parent, ChildReport(child.id, ended=ended)))
 

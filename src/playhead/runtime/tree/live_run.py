@@ -36,10 +36,13 @@ class LiveRun:
 
     def update_status(self) -> bool:
         """Whether it changed."""
-        old, self.status = self.status, self._status()
-        if old != self.status and self.parent is not None:
-            self.parent.count_child(old, self.status)
-        return old != self.status
+        status = self._status()
+        if status == self.status:
+            return False
+        if self.parent is not None:
+            self.parent.count_child(self.status, status)
+        self.status = status
+        return True
 
     def count_child(self, old_status: str, status: str) -> None:
         self._children[old_status] = self._children.get(old_status, 0) - 1

@@ -314,15 +314,14 @@ class Tree:
     def _dispatch(self, run: LiveRun, position: str) -> None:
         run.requests -= 1
         if frame := run.machine.requested(position):
-            if isinstance(frame, CallFrame) and (refused := self.children.refusal(run, frame)):
+            if type(frame) is CallFrame and (refused := self.children.refusal(run, frame)):
                 return self.apply(run, refused)
-            if not isinstance(frame, ForkEmitFrame) and (obstacle := self._gate(run, frame)) is not None:
+            if type(frame) is not ForkEmitFrame and (obstacle := self._gate(run, frame)) is not None:
                 return self.apply(run, DispatchFailed(0, position, obstacle))
             if run.machine.workfile.workflow.limits and self.throttle and not self.throttle(run, frame):
                 return self._absorb(run)
-            run.machine.permit(
-                position, self.now, None, self.answers.outdates(run, position) if self.answers else 0
-            )
+            outdates = self.answers.outdates(run, position) if self.answers else 0
+            run.machine.permit(frame, self.now, None, outdates)
         return self._absorb(run)
 
     def _deliver(self, mail: Mail) -> None:
