@@ -6,6 +6,8 @@ from playhead.runtime.host.publication import Publication
 from playhead.runtime.workers.publishing import Publisher
 from playhead.values.json import encode
 
+_EDITS = re.compile(r"r+(?=[.@])|\bw\d+r*\.")  # what renaming and wrapping add to a position
+
 
 class Publications:
     def __init__(self, scene):
@@ -81,4 +83,4 @@ class Publications:
 
     def _hearer(self, run):
         top, mark, inside = run.partition("/")
-        return self._scene.lineages.first.get(top, top) + mark + re.sub(r"r+(?=[.@])", "", inside)
+        return self._scene.lineages.first.get(top, top) + mark + _EDITS.sub("", inside)
