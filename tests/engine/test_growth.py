@@ -7,6 +7,7 @@ from support.lab import lab
 
 import playhead
 from playhead.history.packing import Packer
+from playhead.machine import checkpoint
 from playhead.runtime.host.loader import Loader
 from playhead.runtime.reader import HistoryReader
 from playhead.values.json import identical
@@ -50,6 +51,27 @@ def test_a_signal_loads_only_whom_it_concerns(lab, loaded, wait, taker):
     assert loaded[2:] == ["r/each.5.c@1"]
     lab.cancel("r")
     assert (lab.get("r").status, lab.replay("r", verify=True).runs) == ("cancelled", 121)
+
+
+def test_an_answer_to_one_wait_loads_no_other_child(lab, loaded):
+    lab.flow(CHILD % "timeout: 9d", "child")
+    lab.run(lab.flow(PARENT), id="r", park=True)
+    lab.signal("r", "go")
+    lab.signal("r", "go", to="each.7.c@1/w")
+    assert loaded == ["r", "r/each.7.c@1", "r/each.0.c@1"]
+    for taken in (0, 7):
+        with pytest.raises(playhead.AlreadyDecided):
+            lab.signal("r", "go", to=f"each.{taken}.c@1/w")
+
+
+def test_a_new_owner_makes_no_checkpoint_that_is_too_large_to_keep(lab, monkeypatch):
+    lab.flow(CHILD % "timeout: 9d", "child")
+    lab.run(lab.flow(PARENT.replace("120", "500")), id="r", park=True)
+    anew(lab)
+    saved, save = [], checkpoint.save
+    monkeypatch.setattr(checkpoint, "save", lambda *given: saved.append(given[0].run_id) or save(*given))
+    lab.signal("r", "go")
+    assert (lab.resume("r", park=True).status, saved) == ("waiting", [])
 
 
 def test_the_oldest_wait_goes_first_though_its_child_rests(lab):

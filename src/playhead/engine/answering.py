@@ -55,8 +55,9 @@ def open_wait(store: Store, catalog: Catalog, row: RunRow, position: str, now: i
     if head.ended_at is None:
         loader = Loader(reader, catalog)
         tree = Tree(loader.load(head.id, head.status), catalog, lambda *_: None, loader.find_child)
-        tree.rejoin(tree.top)
-        tree.mailbox.put_oldest_first()
+        loader.rejoin(tree)
+        if tree.resting:
+            tree.resting.wake(row.id)
         wait = tree.mailbox.wait_at(run := tree.runs.get(row.id), position)
     if wait is None or run is None:
         raise _closed(reader, row, position)
@@ -67,7 +68,7 @@ def open_wait(store: Store, catalog: Catalog, row: RunRow, position: str, now: i
             raise _decided(position, "the run was cancelled", letter.at)
         if isinstance(message, Signal | Delivered):
             mail = mail_of(letter.number, letter.run, letter.at, message)
-            if (taker := tree.mailbox.route(mail, tree.runs.get(letter.run))) is None:
+            if (taker := tree.route(mail)) is None:
                 continue
             if taker is wait or wins_against(taker, wait):
                 raise _decided(position, _event(mail.name, mail.payload, mail.actor), letter.at)

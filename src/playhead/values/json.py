@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from playhead.values.collector import uncollected
+from playhead.values.collector import Uncollected
 
 # Null, bool, int, finite float, str, list, or dict with text keys. A recursive alias would need a cast
 # at every use, so the rule is kept where values enter: see `values.plain`.
@@ -30,7 +30,10 @@ _HALF_PAIR = re.compile(
 
 def decode_bulk(data: bytes) -> Json:
     """For what may be large. No other thread runs meanwhile, and the collector would double that time."""
-    return decode(data) if len(data) < _BULK_BYTES else uncollected(decode, data)
+    if len(data) < _BULK_BYTES:
+        return decode(data)
+    with Uncollected():
+        return decode(data)
 
 
 def mended(document: bytes) -> bytes:

@@ -26,7 +26,7 @@ from playhead.store.database import LOCK_WAIT_SECONDS, Busy
 from playhead.store.records import Change, Receipt
 from playhead.store.remote_children import is_deserted
 from playhead.store.store import Store
-from playhead.values.collector import uncollected
+from playhead.values.collector import Uncollected
 from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, StoreError
 from playhead.values.json import encode
 
@@ -171,7 +171,8 @@ class Host:
         awake, self._awake = list(self._awake), {}
         try:
             for start in range(0, len(awake), _TREES_PER_COMMIT):
-                uncollected(self._advance, awake[start : start + _TREES_PER_COMMIT])
+                with Uncollected():
+                    self._advance(awake[start : start + _TREES_PER_COMMIT])
         finally:
             # Scheduled after the new attempts, so that those that end at once share the next commit.
             self._pumping = bool(self._awake)

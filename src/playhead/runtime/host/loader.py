@@ -1,7 +1,8 @@
 """Rebuilds a run's machine from its checkpoint and the events after it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 
 import msgspec
@@ -11,8 +12,12 @@ from playhead.machine.playback import play
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.reader import HistoryReader, opening
 from playhead.runtime.tree.live_run import LiveRun
+from playhead.runtime.tree.matching import matched_hash
+from playhead.runtime.tree.resting import Resting
+from playhead.runtime.tree.tree import Tree
+from playhead.values.collector import Uncollected
 from playhead.values.errors import DamagedHistory
-from playhead.values.json import decode
+from playhead.values.json import Json, decode, fingerprint
 
 _log = logging.getLogger("playhead")
 
@@ -23,6 +28,22 @@ class Loader:
         self._catalog = catalog
         self._discard = discard_checkpoints
         self._warn: Callable[..., None] = _log.warning
+
+    def rejoin(self, tree: Tree) -> None:
+        """Of a tree whose top it has loaded. The children that rest stay in the store."""
+        store, top = self._reader.store, tree.top
+        if top.machine.workfile.pins.calls:
+            if self._discard:
+                store.runs.rouse(top.id)
+            tree.resting = Resting(tree, store.runs.resting(top.id), partial(self._waiters, top.id))
+        with Uncollected():
+            tree.rejoin(top)
+        tree.mailbox.put_oldest_first()
+
+    def _waiters(self, tree: str, name: str, payload: Json) -> Iterator[tuple[str, str]]:
+        return self._reader.store.waits.of_children(
+            tree, fingerprint(name), lambda keys: matched_hash(payload, tuple(decode(keys)))
+        )
 
     def find_child(self, parent: LiveRun, position: str, id: str) -> LiveRun | str | None:
         if (row := self._reader.store.runs.find(id)) is None:
@@ -46,7 +67,8 @@ class Loader:
         run.checkpoint_bytes = len(stored or b"")
         if run.checkpoint_seq:
             before, events = reader.bytes_read, reader.events(id, run.checkpoint_seq)
-        play(run.machine, events if run.checkpoint_seq else chain([started], events))
+        with Uncollected():
+            play(run.machine, events if run.checkpoint_seq else chain([started], events))
         run.bytes_since_checkpoint = reader.bytes_read - before
         return run
 

@@ -29,6 +29,7 @@ EVENTS_BETWEEN_CHECKPOINTS = 1000
 _LIVE_STEPS = 10
 # A larger checkpoint waits until the history has grown by as much, which keeps the bytes written linear.
 SMALL_CHECKPOINT_BYTES = 64 * limits.KIB
+_LEAST_BYTES_PER_STEP = 150  # under way. A new owner need not make a checkpoint to learn that it is large.
 # While it runs, a large state is saved less often still: making it costs more than replaying as many bytes.
 _RUNNING_PATIENCE = 2
 FEWEST_RESTING = 16  # a tree with no more runs than this is loaded whole
@@ -158,12 +159,12 @@ def _record_status(tree: Tree, run: LiveRun, status: str, change: Change) -> Non
 def _wants_checkpoint(run: LiveRun, status: str) -> bool:
     events = run.machine.journal.seq - run.checkpoint_seq
     resting = status != "running" and not run.flying
-    if status == "failed" or run.checkpoint_bytes <= SMALL_CHECKPOINT_BYTES:
-        is_due = resting or events >= EVENTS_BETWEEN_CHECKPOINTS * (
-            1 + len(run.machine.active) // _LIVE_STEPS
-        )
+    steps = len(run.machine.active)
+    size = max(run.checkpoint_bytes, steps * _LEAST_BYTES_PER_STEP)
+    if status == "failed" or size <= SMALL_CHECKPOINT_BYTES:
+        is_due = resting or events >= EVENTS_BETWEEN_CHECKPOINTS * (1 + steps // _LIVE_STEPS)
     else:
-        is_due = run.bytes_since_checkpoint >= run.checkpoint_bytes * (1 if resting else _RUNNING_PATIENCE)
+        is_due = run.bytes_since_checkpoint >= size * (1 if resting else _RUNNING_PATIENCE)
     return is_due and events > 0 and run.machine.root.phase != "queued"
 
 

@@ -1,8 +1,7 @@
 """Starts new trees and takes stored ones up, and hands both to the host."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -33,15 +32,13 @@ from playhead.runtime.host.tickets import ticket_for
 from playhead.runtime.reader import HistoryReader
 from playhead.runtime.tree.answers import Answers
 from playhead.runtime.tree.live_run import LiveRun
-from playhead.runtime.tree.matching import matched_hash
 from playhead.runtime.tree.messages import ChildReport
-from playhead.runtime.tree.resting import Resting
 from playhead.runtime.tree.tree import Salvage, Tree
 from playhead.store.records import Receipt, RunRow
 from playhead.store.remote_children import gather
 from playhead.values.acting import who
 from playhead.values.errors import DamagedHistory, Fault, RunStateError, StoreError
-from playhead.values.json import Json, decode, encode, fingerprint
+from playhead.values.json import encode
 
 # The answers of a run that has a past, and the hash of the ledger that they come from.
 Inheritance = Callable[[LiveRun, Packer], tuple[Answers, str] | None]
@@ -121,12 +118,7 @@ class Runner:
         tree = self._tree(top, loader, answers, how.policy)
         tree.ledger, tree.salvage = ledger, salvage or {}
         tree.lineage = (row if row.parent is None else store.runs.get(row.root)).lineage or row.root
-        if top.machine.workfile.pins.calls:
-            if how.discard_checkpoint:
-                store.runs.rouse(id)
-            tree.resting = Resting(tree, store.runs.resting(id), partial(self._waiters, id))
-        tree.rejoin(top)
-        tree.mailbox.put_oldest_first()
+        loader.rejoin(tree)
         if not row.imported:
             tree.batch.waits, tree.batch.clock = {}, 0  # the store knows of them
         # An imported run is in no lane here.
@@ -155,11 +147,6 @@ class Runner:
         tree = Tree(top, self._catalog, self._obstacle, loader.find_child, answers, policy.may_hand_out)
         tree.has_job = self.host.store.jobs.exists
         return tree
-
-    def _waiters(self, tree: str, name: str, payload: Json) -> Iterator[tuple[str, str]]:
-        return self.host.store.waits.of_children(
-            tree, fingerprint(name), lambda keys: matched_hash(payload, tuple(decode(keys)))
-        )
 
     def _prepare(self, tree: Tree, how: Resumption, may_begin: bool) -> None:
         top, tree.now = tree.top, self.host.clock()

@@ -324,10 +324,13 @@ class Tree:
             run.machine.permit(frame, self.now, None, outdates)
         return self._absorb(run)
 
-    def _deliver(self, mail: Mail) -> None:
+    def route(self, mail: Mail) -> Wait | None:
         if self.resting:
             self.resting.wake_for(mail)
-        wait = self.mailbox.route(mail, self.runs.get(mail.run))
+        return self.mailbox.route(mail, self.runs.get(mail.run))
+
+    def _deliver(self, mail: Mail) -> None:
+        wait = self.route(mail)
         if wait is None and not mail.lasts:
             self.batch.taken.append(mail.number)
         self._end_wait(wait, mail)
