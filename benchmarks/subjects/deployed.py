@@ -5,11 +5,6 @@ from pathlib import Path
 
 import playhead
 
-# The engine imports these at its first run. As for the peers, only "process start" counts imports.
-import playhead.connectors.performer
-import playhead.expressions.values
-import playhead.runtime.host.runner
-
 WORKFILES = Path(__file__).parent.parent / "workfiles"
 
 
@@ -20,4 +15,7 @@ def store_in(folder, url):
 @asynccontextmanager
 async def deployed(name, folder, url, **hooks):
     async with playhead.Engine(store_in(folder, url), **hooks) as engine:
-        yield engine, await engine.deploy(WORKFILES / f"{name}.yaml")
+        deployment = await engine.deploy(WORKFILES / f"{name}.yaml")
+        # A first run would import this. As for the peers, only "process start" counts imports.
+        engine._execution.runner  # noqa: B018
+        yield engine, deployment

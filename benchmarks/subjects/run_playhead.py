@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import statistics
 import subprocess
 import sys
 import time
@@ -88,6 +87,8 @@ async def start(n, folder, url):
 
 async def wake(n, folder, url):
     """From `start` and from `signal` to the next attempt, on an idle worker in another process."""
+    import statistics  # not at the top, where "process start" would pay for it
+
     async with deployed("wake", folder, url) as (engine, deployment):
         command = [sys.executable, "-m", "playhead", "--store", store_in(folder, url), "worker"]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as worker:

@@ -7,6 +7,7 @@ from types import ModuleType
 
 import click
 
+from playhead.values.collector import Uncollected
 from playhead.values.suggest import did_you_mean
 
 # Section, to command, to its summary. A command is in the module of its name.
@@ -97,9 +98,7 @@ class Catalogue(click.Group):
 
 def _load(module: str) -> ModuleType:
     """What imports make lives to the end. Searching it for garbage would take a quarter of a short run."""
-    gc.disable()
-    try:
-        return import_module(f"playhead.cli.commands.{module}")
-    finally:
+    with Uncollected():
+        loaded = import_module(f"playhead.cli.commands.{module}")
         gc.freeze()
-        gc.enable()
+    return loaded

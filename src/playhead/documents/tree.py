@@ -1,7 +1,8 @@
 """Assembles nodes as a parser meets them: anchors, `<<`, duplicate keys, and the limits."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from playhead.documents.nodes import Mapping, Node, Scalar, Sequence
 from playhead.values import limits
@@ -21,8 +22,7 @@ class _Anchored(NamedTuple):
     depth: int
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(Struct):
     """A list or mapping whose end has not been met."""
 
     node: Sequence | Mapping
@@ -31,7 +31,7 @@ class _Open:
     characters_before: int
     depth_below: int = 0
     key: Node | None = None  # one that waits for its value
-    merged: set[str] = field(default_factory=set)  # keys from `<<`, which the mapping may write again
+    merged: set[str] = set()  # keys from `<<`, which the mapping may write again
 
 
 class Tree:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from playhead.definition.workflow import AnyStep, Block, Constant, Value
 from playhead.documents.nodes import Node, Scalar
@@ -27,8 +28,7 @@ class Callee(NamedTuple):
     output: Shape
 
 
-@dataclass
-class Context:
+class Context(Struct):
     """What the steps of one workfile draw on, and add to."""
 
     folder: Folder
@@ -36,9 +36,9 @@ class Context:
     connectors: Connectors
     find_callee: Callable[[str, Node], Callee | None]
     may_stop_early: bool  # whether a `stop_after` could leave any step as the last of its block
-    scripts: dict[str, str] = field(default_factory=dict)
-    calls: dict[str, str] = field(default_factory=dict)
-    signatures: dict[str, tuple[Signature, Shape]] = field(default_factory=dict)  # by action
+    scripts: dict[str, str] = {}
+    calls: dict[str, str] = {}
+    signatures: dict[str, tuple[Signature, Shape]] = {}  # by action
 
 
 class ReadBlock(NamedTuple):
@@ -56,8 +56,7 @@ class ReadStep(NamedTuple):
     output: Shape
 
 
-@dataclass
-class Draft:
+class Draft(Struct):
     id: str
     node: Node
     fields: dict[str, Node]
@@ -65,7 +64,7 @@ class Draft:
     loop: str | None  # the outermost loop around it
     context: Context
     read_block: BlockReader
-    nested: Records = field(default_factory=dict)
+    nested: Records = {}
 
     @property
     def findings(self) -> Findings:

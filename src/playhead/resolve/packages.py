@@ -1,9 +1,9 @@
 """Loads and pins a connector or a package of filters: built in, local, installed or a module."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from playhead.connectors import loading
@@ -21,8 +21,7 @@ from playhead.values.suggest import did_you_mean
 Package = TypeVar("Package", Connector, FilterPackage)
 
 
-@dataclass(frozen=True)
-class Sort(Generic[Package]):
+class Sort(Struct, Generic[Package], frozen=True):
     """What differs between connectors and filter packages."""
 
     noun: str

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from playhead.definition.workflow import Computed, Value
 from playhead.resolve.shapes import ANY, INTEGER, TEXT, Shape, list_of, mapping_of
@@ -36,8 +38,7 @@ def step_record(output: Shape, *, has_failures: bool, has_actor: bool = False) -
     return mapping_of(fields)
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     names: dict[str, Shape]
     steps: ChainMap[str, Shape] = field(default_factory=ChainMap)
     unsure: frozenset[str] = frozenset()  # steps being undone that may have no output

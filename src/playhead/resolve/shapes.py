@@ -6,8 +6,9 @@ A shape may allow more than can really occur, but never less. So what it rules o
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct
 
 from playhead.values.json import Json
 
@@ -28,12 +29,11 @@ def kind_of(value: Json) -> str:
     return _KINDS.get(type(value), "null")
 
 
-@dataclass(eq=False)
-class Form:
+class Form(Struct, eq=False):
     """One of the things that a value may be."""
 
     kind: str
-    fields: dict[str, Shape] = field(default_factory=dict)
+    fields: dict[str, Shape] = {}
     rest: Shape | None = None  # a list's items, or the values of a mapping's other keys; None if it has none
     required: tuple[str, ...] = ()
 

@@ -6,7 +6,6 @@ from playhead.resolve import grammar
 from playhead.resolve.arguments import Arguments, Signature
 from playhead.resolve.cron import read_cron
 from playhead.resolve.findings import Findings, is_absent
-from playhead.resolve.schedule_checks import rehearse
 from playhead.resolve.scope import Scope
 from playhead.resolve.shapes import ANY, BOOLEAN, OF_KIND, TEXT, Shape, from_schema, mapping_of
 from playhead.resolve.values import Checks, Reading
@@ -112,6 +111,8 @@ def _trigger(name: str, node: Node, inputs: Signature, timezone: str, checks: Ch
     value = given.read(fields.get("input"), node, secrets=False)
     trigger.input = None if is_absent(fields.get("input")) else value
     if trigger.kind == "schedule" and all(problem.warning for problem in findings.problems[earlier:]):
+        from playhead.resolve.schedule_checks import rehearse  # zoneinfo is slow to import
+
         rehearse(name, trigger, fields, inputs, timezone, findings)
     return trigger
 
