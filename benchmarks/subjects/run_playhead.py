@@ -53,6 +53,8 @@ async def fanout_def(n, folder, url):
 async def chain_http(n, folder, url, at_once=1):
     from adding_server import adding_server  # not at the top, where "process start" would pay for aiohttp
 
+    import playhead.connectors.builtin.http.client  # noqa: F401  (the first attempt would)
+
     with adding_server() as address:
         input = {"n": n, "url": address, "at_once": at_once}
         return await timed_run("http", input, list(range(1, n + 1)), folder, url)

@@ -26,13 +26,17 @@ def encode_batch(events: list[Event], packer: Packer) -> bytes:
     # Encoding is the quickest way to learn that a few events are small, unless a large value is about.
     if len(events) <= _FEW and not packer.knows_any and len(text := encode([events, links])) < LARGE_BYTES:
         return _compressed(text)
-    stored = events.copy()
+    stored, small = events.copy(), None  # a step's output is mostly the result that came just before
     for index, event in enumerate(events):
         for field in event.values:
             value = getattr(event, field)
-            if type(value) in MAY_BE_LARGE and (hash := packer.link_to(value)):
+            if type(value) not in MAY_BE_LARGE or value is small:
+                continue
+            if hash := packer.link_to(value):
                 links.append((hash, index, field))
                 stored[index] = msgspec.structs.replace(stored[index], **{field: None})
+            else:
+                small = value
     return encode_linked(stored, links)
 
 

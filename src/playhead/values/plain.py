@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import msgspec
 
@@ -16,6 +17,9 @@ FELT_BYTES = 128 * limits.KIB
 _ITEM_BYTES = 16  # an item is about as much work as this much text
 _SMALL_INTEGER = 2**63
 _ALWAYS_JSON = frozenset((str, int, bool, type(None)))
+_SCALARS = frozenset((int, float, bool, type(None)))
+_TEXTS = frozenset((str, bytes, bytearray))
+_HOLDERS = (dict, list, tuple)
 _UNORDERED_OR_BINARY = (bytes, bytearray, memoryview, set, frozenset)
 
 
@@ -70,26 +74,25 @@ def plain(value: object, *, fresh: bool = False, files: Callable[[File], Json] =
 
 def is_large(value: object) -> bool:
     """Whether the work on bytes, or on what `plain` takes, would be felt. It looks no further than that."""
-    room, pending = FELT_BYTES, [value]
-    for item in pending:
-        if type(item) is str:
-            room -= len(item)
-        elif type(item) in _ALWAYS_JSON or type(item) is float:
-            continue
-        elif isinstance(item, (dict, list, tuple)):
-            room -= len(item) * _ITEM_BYTES
-            if room >= 0:
-                pending += item.values() if isinstance(item, dict) else item
-        elif isinstance(item, (bytes, bytearray)):
-            room -= len(item)
-        else:
-            kind = type(item)
-            fields = getattr(kind, "__dataclass_fields__", None) or getattr(kind, "__struct_fields__", ())
-            fields = fields or getattr(kind, "__pydantic_fields__", ())
-            pending.append([getattr(item, name, None) for name in fields])
-        if room < 0:
+    if type(value) in _SCALARS:
+        return False
+    room = FELT_BYTES
+    pending: list[Any] = [(value,)]
+    for holder in pending:
+        if (room := room - len(holder) * _ITEM_BYTES) < 0:
             return True
-    return False
+        for item in holder.values() if isinstance(holder, dict) else holder:
+            if type(item) in _TEXTS:
+                room -= len(item)
+            elif type(item) not in _SCALARS:
+                pending.append(item if isinstance(item, _HOLDERS) else _attributes(item))
+    return room < 0
+
+
+def _attributes(item: object) -> list[object]:
+    kind = type(item)
+    fields = getattr(kind, "__dataclass_fields__", None) or getattr(kind, "__struct_fields__", ())
+    return [getattr(item, name, None) for name in fields or getattr(kind, "__pydantic_fields__", ())]
 
 
 def path_text(path: Sequence[str | int]) -> str:

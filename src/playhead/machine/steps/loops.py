@@ -57,7 +57,7 @@ class LoopFrame(Frame[S]):
             self.machine.ready.append(self)
 
     def wants_turn(self) -> bool:
-        return self.status is None and not self.cancelling and not (self.children and self.is_halted())
+        return not (self.status or self.cancelling or (self.children and self.is_halted()))
 
     def take_turn(self) -> None:
         self.queued = False

@@ -362,17 +362,22 @@ class Tree:
 
     def _request(self, run: LiveRun, command: commands.Dispatch) -> None:
         run.requests += 1
-        early = (
+        if (
             self.answers
             and self.answers.at_once
             and type(run.machine.requested(command.position)) is CallFrame
-        )
-        (self._calls if early else self._requests).append((run, command.position))
+        ):
+            self._calls.append((run, command.position))
+        else:
+            self._requests.append((run, command.position))
 
     def _perform(self, run: LiveRun, command: commands.Perform) -> None:
-        is_job = command.step.queue is not None and self.has_job is not None
-        (run.queued if is_job else run.flying).add(command.position)
-        (self.batch.jobs if is_job else self.batch.performs)[run, command.position] = command
+        if command.step.queue is None or self.has_job is None:
+            run.flying.add(command.position)
+            self.batch.performs[run, command.position] = command
+        else:
+            run.queued.add(command.position)
+            self.batch.jobs[run, command.position] = command
 
     def _abort(self, run: LiveRun, command: commands.Abort) -> None:
         batch, place = self.batch, (run, command.position)

@@ -40,8 +40,8 @@ def _request(method: str, *, idempotent: bool) -> Callable[..., Awaitable[Respon
         parse: Parse = None,
     ) -> Response:
         context.sent = False
-        from playhead.connectors.builtin.http import request as http_request
         from playhead.connectors.builtin.http.client import Client, require_written_origin
+        from playhead.connectors.builtin.http.request import Request, address, content
         from playhead.connectors.builtin.http.response import Reading
 
         uploaded = []
@@ -53,11 +53,11 @@ def _request(method: str, *, idempotent: bool) -> Callable[..., Awaitable[Respon
             if isinstance(body, dict):
                 uploaded.append(uploads.file_content(body, context.files))
                 body = None
-        prepared = http_request.Request(
+        prepared = Request(
             method,
-            http_request.address(context.config.get("base_url"), url, path, query),
+            address(context.config.get("base_url"), url, path, query),
             headers or {},
-            http_request.content(json, form, body, *uploaded),
+            content(json, form, body, *uploaded),
         )
         require_written_origin(prepared, context)
         pinned = context.workfile.actions(context.connector)[method.lower()].input
