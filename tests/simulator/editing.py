@@ -86,5 +86,12 @@ def _remove(dice, version, steps):
         version.drop = (step["id"],)
 
 
+def shifted(run, shifts, by):
+    """A child's id, with `by` times as many items put before those of each loop."""
+    return re.sub(
+        r"(\w+)\.(\d+)(?=\.)", lambda m: f"{m[1]}.{int(m[2]) + by * shifts.get(original(m[1]), 0)}", run
+    )
+
+
 def original(id):
     return id.rstrip("r")

@@ -1,11 +1,17 @@
 """Holds the histories against what the world and the operator really did. It asks no machine."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 
 from playhead.history import events
 from playhead.runtime.tree.messages import decode_message
 from playhead.values.json import identical
+
+from .editing import shifted
+
+_INDEX = re.compile(r"(?<=\.)\d+(?=\.)")
 
 
 @dataclass
@@ -68,15 +74,20 @@ class Ledger:
         return answer is not None and (answer.possible_effect or answer.code == "invalid_output")
 
     def carry_signals(self, source, fork, letters):
-        """The fork says which of its runs each is for; which ones it has is checked here."""
+        """The fork says which steps lead to each one's run. Which it has, for which items, is checked."""
         payloads = ((decode_message(letter.data).payload, letter.run) for letter in letters)
         carried = {payload["number"]: run for payload, run in payloads if "number" in payload}
         left = [s for s in self.signals if s.run.partition("/")[0] == source and not s.taken]
         assert [s.payload["number"] for s in left] == list(carried), (
             f"signals: {fork} has {carried} of {left}"
         )
+        shifts = self._scene.lineages.shifts
         for signal in left:
-            signal.run = carried[signal.payload["number"]]
+            indices = _INDEX.findall(
+                shifted(shifted(signal.run, shifts.get(source, {}), -1), shifts[fork], 1)
+            )
+            steps = _INDEX.split(carried[signal.payload["number"]])
+            signal.run = "".join(chain(*zip(steps, [*indices, ""], strict=True)))
 
     def note_answer(self, attempt, result):
         key = attempt.run_id, attempt.position, attempt.number

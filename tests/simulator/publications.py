@@ -6,6 +6,8 @@ from playhead.runtime.host.publication import Publication
 from playhead.runtime.workers.publishing import Publisher
 from playhead.values.json import encode
 
+from .editing import shifted
+
 _EDITS = re.compile(r"r+(?=[.@])|\bw\d+r*\.")  # what renaming and wrapping add to a position
 
 
@@ -37,10 +39,10 @@ class Publications:
     def note_fork(self, fork):
         """Its children are first visits, and go on from all that the earlier visits have had."""
         lineage = self._hearer(fork) + "/"
-        for name in [name for name in self._heard if name.startswith(lineage)]:
-            self._heard.setdefault(re.sub(r"@\d+", "@1", name), set()).update(self._heard[name])
         for name in [name for name in self._began if name.startswith(lineage)]:
-            self._began.setdefault(re.sub(r"@\d+", "@1", name), self._began[name])
+            if (first := re.sub(r"@\d+", "@1", name)) != name:
+                self._heard.setdefault(first, set()).update(self._heard.pop(name, ()))
+                self._began.setdefault(first, self._began.pop(name))
 
     def note_wait(self, step):
         self._listening[step] = len(self._events)
@@ -82,5 +84,6 @@ class Publications:
         return event.name == wait.name and all(event.payload[k] == v for k, v in (wait.match or {}).items())
 
     def _hearer(self, run):
-        top, mark, inside = run.partition("/")
-        return self._scene.lineages.first.get(top, top) + mark + _EDITS.sub("", inside)
+        (top, mark, inside), lineages = run.partition("/"), self._scene.lineages
+        inside = shifted(inside, lineages.shifts.get(top, {}), -1)
+        return lineages.first.get(top, top) + mark + _EDITS.sub("", inside)

@@ -1,6 +1,5 @@
 """Adds what one run did to the entries that it began with."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import pairwise
@@ -47,7 +46,7 @@ from playhead.lineage.sites import Site, is_concurrent, sites_of
 from playhead.lineage.standing import Course
 from playhead.machine.machine import run_names
 from playhead.values.json import Json
-from playhead.values.positions import place_of, without_visits
+from playhead.values.positions import place_of, renumbered, without_visits
 
 _COMPUTED = (
     events.Guard,
@@ -57,7 +56,6 @@ _COMPUTED = (
     events.ChildStarted,
     events.WaitStarted,
 )
-_INDEX = re.compile("[0-9]+")
 _BY_PLACE = "_requests _flying _held _waits _items rounds _failures _nested _undoable _undoing".split()  # noqa: SIM905
 
 
@@ -244,8 +242,8 @@ class Compiler:
             alignment, moved = Alignment(old, hashes), {}
             moves = alignment.moves()
             for key in [key for key in self.entries if key.startswith(prefix) and not key.endswith(GIVEN)]:
-                if (found := _INDEX.match(key, len(prefix))) and int(found[0]) in moves:
-                    moved[f"{prefix}{moves[int(found[0])]}{key[found.end() :]}"] = self.entries.pop(key)
+                place = place_in(key)
+                moved[renumbered(place, loop.place, moves) + key.removeprefix(place)] = self.entries.pop(key)
             self.entries |= moved | {loop.place + LISTED: alignment.listed()}
 
     def _touch(self, key: str) -> None:

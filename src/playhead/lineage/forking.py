@@ -19,7 +19,7 @@ from playhead.store.records import Letter, RunRow
 from playhead.store.store import Store
 from playhead.values.errors import InvalidInput, RunStateError
 from playhead.values.json import encode
-from playhead.values.positions import place_of, positions_in, without_visits
+from playhead.values.positions import calls_to, first_visit, place_of, positions_in, without_visits
 
 
 class Mending(Struct):
@@ -95,7 +95,7 @@ def create(store: Store, catalog: Catalog, fork: Fork, owner: str | None = None)
             if not queue_run(store, catalog, fork.id, fork.started, fork.packer, owner, lineage):
                 raise run_exists(fork.id)
             hearers = handover.hearers(store, lineage)
-            handover.copy_hearers(store, {h: _addressee(lineage, h, fork.relocation) for h in hearers})
+            handover.move_hearers(store, {h: _addressee(lineage, h, fork.relocation) for h in hearers})
             for letter in fork.signals:
                 store.inbox.post(fork.id, letter.run, letter.at, letter.data)
             for link in store.links.open_of(fork.source.id):
@@ -144,6 +144,5 @@ def _subject(named: RunRow, latest: RunRow) -> str:
 
 def _addressee(fork: str, run: str, relocation: Relocation) -> str:
     """A signal for a child is for that child's first visit."""
-    call = without_visits(run.partition("/")[2])
-    moved = (relocation.place(call) or call) if call else ""
-    return fork + "".join(f"/{position}@1" for position in moved.split("/") if position)
+    calls = calls_to(run)
+    return first_visit(fork, relocation.place(calls) or calls)

@@ -110,6 +110,10 @@ class Heir(Answers):
             else work.outdates
         )
 
+    def moves(self, run: LiveRun, loop: LoopFrame[Any]) -> dict[int, int]:
+        is_beginning = isinstance(loop, ForEachFrame) and not (loop.begun or loop.is_halted())
+        return self._lookup.moves(run, cast(ForEachFrame, loop)) if is_beginning else {}
+
     # Expressions.
 
     def _recall(self, run: LiveRun, frame: Frame[Any], kind: type[E], compute: Callable[[], E]) -> E:

@@ -60,6 +60,11 @@ class Lookup:
         twins = (twin for twin in self._twins(run, frame) if twin.work.binds and _draws_on(run, twin.work))
         return next(twins, None)
 
+    def moves(self, run: LiveRun, loop: ForEachFrame) -> dict[int, int]:
+        """Of the items whose index has changed, the old one to the new."""
+        alignment = self._alignment(self._locate(run, loop)[0], loop.items)
+        return {old: new for old, new in alignment.moves().items() if old != new} if alignment else {}
+
     def _locate(self, run: LiveRun, frame: Frame[Any], index: int | None = None) -> tuple[str, list[_Round]]:
         """Its place in the ledger, where each item has the index that it had then."""
         place = _place(run, frame) + ("" if index is None else f".{index}")

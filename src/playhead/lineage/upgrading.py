@@ -179,7 +179,7 @@ class _Handover:
     def _move_waits(self, successors: Successors, tree: Tree, waits: list[NewWait]) -> None:
         store, rows = self._store, {(wait.row.run, wait.row.position): wait.row for wait in waits}
         pairs = successors.pairs.items()
-        handover.copy_hearers(store, {under_root(tree.lineage, id): tree.hearer(p.new) for id, p in pairs})
+        handover.move_hearers(store, {under_root(tree.lineage, id): tree.hearer(p.new) for id, p in pairs})
         for id, pair in pairs:
             for position in pair.old.machine.active:
                 row = rows.get((pair.new.id, pair.graft.position(position)))

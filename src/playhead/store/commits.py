@@ -135,6 +135,9 @@ class Commits:
 
     def _append(self, changes: list[Change], receipts: dict[str, Receipt]) -> None:
         each = self._each
+        for change in changes:
+            if change.readdress:
+                change.readdress()
         self._db.execute_together(
             runs.INSERT, [astuple(run) for c in changes for run in c.runs if run.id != c.tree]
         )

@@ -47,13 +47,15 @@ def hearers(store: Store, lineage: str) -> list[str]:
     ]
 
 
-def copy_hearers(store: Store, names: Mapping[str, str]) -> None:
+def move_hearers(store: Store, names: Mapping[str, str]) -> None:
     """A child that goes on under a new name takes no kept event again, and loses none."""
     db, moved = store.database, [(old,) for old, new in names.items() if old != new]
-    begun = db.query_together("SELECT horizon, name, lineage FROM hearers WHERE name IN ({})", moved)
+    begun = db.query_together(
+        "DELETE FROM hearers WHERE name IN ({}) RETURNING horizon, name, lineage", moved
+    )
+    heard = db.query_together("DELETE FROM heard WHERE hearer IN ({}) RETURNING event, hearer", moved)
     rows = [(names[name], lineage, horizon) for horizon, name, lineage in sorted(begun)]
     db.execute_together("INSERT INTO hearers VALUES {} ON CONFLICT DO NOTHING", rows)
-    heard = db.query_together("SELECT event, hearer FROM heard WHERE hearer IN ({})", moved)
     db.execute_together(
         "INSERT INTO heard VALUES {} ON CONFLICT DO NOTHING", [(e, names[h]) for e, h in heard]
     )

@@ -83,6 +83,10 @@ class Inbox:
             self.lock(tree)
             return self.letters(tree, after)
 
+    def rewrite(self, tree: str, number: int, run: str, data: bytes) -> None:
+        sql = "UPDATE inbox SET run = ?, data = ? WHERE tree = ? AND number = ?"
+        self._db.execute(sql, (run, data, tree, number))
+
     def withdraw(self, tree: str, number: int) -> None:
         self._db.execute("DELETE FROM inbox WHERE tree = ? AND number = ?", (tree, number))
 

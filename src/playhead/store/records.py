@@ -189,6 +189,7 @@ class Change(Struct):
     root: str = ""
     contents: Contents | None = None  # of a new tree's resolution, asked for if the store lacks them
     upload: tuple[str, list[str]] | None = None  # the holder and hashes of a new tree's files
+    readdress: Callable[[], None] | None = None  # changes what the store has for the tree already
     runs: list[RunRow] = []  # new ones, parents first
     statuses: list[tuple[str, int | None, str | None, str]] = []  # status, ended_at, error_code, run
     rests: list[tuple[int | None, str]] = []  # until when, and the child; None if it no longer does

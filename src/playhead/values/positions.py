@@ -5,7 +5,7 @@ and the visit: `order-7/ship@1`. A place names a step from an ancestor: `ship@1/
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 _VISIT = re.compile(r"@[1-9][0-9]*(?=/|$)")
@@ -72,6 +72,15 @@ def under_root(root: str, run_id: str) -> str:
     return root + run_id.removeprefix(root_of(run_id))
 
 
+def address_of(run_id: str, position: str) -> str:
+    return f"{run_id}/{position}"
+
+
+def address_parts(address: str) -> tuple[str, str]:
+    run_id, _, position = address.rpartition("/")
+    return run_id, position
+
+
 def place_of(run_id: str, position: str, seen_from: str | None = None) -> str:
     """As that ancestor sees it, or else the top-level run."""
     return f"{run_id}/{position}"[len(seen_from or root_of(run_id)) + 1 :]
@@ -79,8 +88,7 @@ def place_of(run_id: str, position: str, seen_from: str | None = None) -> str:
 
 def located(run_id: str, place: str) -> tuple[str, str]:
     """The run that a place is in, and the position there."""
-    owner, _, position = f"{run_id}/{place}".rpartition("/")
-    return owner, position
+    return address_parts(address_of(run_id, place))
 
 
 def positions_in(place: str) -> list[str]:
@@ -99,6 +107,24 @@ def is_at_or_under(place: str, outer: str) -> bool:
 def any_index(place: str) -> str:
     """The pattern that matches it in every iteration."""
     return _INDEX.sub("*", place)
+
+
+def renumbered(address: str, loop: str, moves: Mapping[int, int]) -> str:
+    """If it lies in an iteration of the loop, with the index that this has moved to."""
+    found = _INDEX.match(address, len(loop) + 1) if address.startswith(loop + ".") else None
+    if found is None or int(found[0]) not in moves:
+        return address
+    return f"{loop}.{moves[int(found[0])]}{address[found.end() :]}"
+
+
+def first_visit(root: str, calls: str) -> str:
+    """The id of the child that the calls at this place lead to, if none is retried."""
+    return root + "".join(f"/{position}@1" for position in positions_in(calls))
+
+
+def calls_to(run_id: str) -> str:
+    """The place of the `call` that started it, without visits. Empty for a top-level run."""
+    return without_visits(run_id.partition("/")[2])
 
 
 def matches(pattern: str, place: str) -> bool:

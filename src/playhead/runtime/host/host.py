@@ -95,7 +95,8 @@ class Host:
             self.loop.call_soon(self._pump)
 
     def look_for_mail(self, tree: str) -> None:
-        if (owned := self.trees.get(tree)) and owned.epoch:
+        # A change that waits for a lock may readdress letters. Its receipt will tell of them.
+        if (owned := self.trees.get(tree)) and owned.epoch and owned not in self._blocked:
             # If the store fails now, the poll finds the letter later.
             with suppress(StoreError):
                 owned.read_mail(self.store.inbox)

@@ -112,6 +112,10 @@ class OwnedTree:
         if not (self.more or self.attempts.tasks or batch.performs or change.ended or tree.is_starved):
             self._consider_leaving(now, change)
         self.written = record(tree, batch, self.packer, change)
+        if batch.renumberings:
+            from playhead.runtime.host.readdressing import readdress
+
+            change.readdress = partial(readdress, self._host.store, self.id, tree.lineage, batch.renumberings)
         if self._logs:
             change.logs, self._logs = self._logs, []
         if self.takeovers and (

@@ -3,9 +3,11 @@
 import heapq
 from abc import ABC, abstractmethod
 from itertools import count
+from typing import Any
 
 from playhead.history.events import Event
 from playhead.machine.commands import Command
+from playhead.machine.steps.loops import LoopFrame
 from playhead.runtime.tree.live_run import LiveRun
 
 
@@ -31,6 +33,10 @@ class Answers(ABC):
     def outdates(self, run: LiveRun, position: str) -> int:
         """For an attempt that goes to the world: see `history.events`."""
         return 0
+
+    def moves(self, run: LiveRun, loop: LoopFrame[Any]) -> dict[int, int]:
+        """Before a loop's turn. If it begins now, with items that had other indices: each to its new one."""
+        return {}
 
     def give(self, rank: tuple[int, ...], run: LiveRun, event: Event) -> None:
         heapq.heappush(self.queue, (rank, next(self._serials), run, event))

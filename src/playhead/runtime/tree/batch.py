@@ -6,6 +6,7 @@ from playhead.machine.commands import Perform, Publish
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.mailbox import Wait
 from playhead.runtime.tree.messages import Message
+from playhead.runtime.tree.renumbering import Renumbering
 
 
 class Batch(Struct):
@@ -13,6 +14,7 @@ class Batch(Struct):
 
     runs: dict[LiveRun, None] = {}  # that may have new events in their journals, or a new status
     taken: list[int] = []  # letters
+    renumberings: list[Renumbering] = []
     letters: list[tuple[str, Message]] = []  # to runs of other trees
     emitted: list[tuple[LiveRun, Publish]] = []
     remote: list[str] = []  # new children that head trees of their own

@@ -4,8 +4,8 @@ Both sides are indexed by name and by the values of the keys that waits match on
 """
 
 from collections import deque
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
 from typing import cast
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from playhead.machine.steps.call import CallFrame
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.matching import Keys, fits, is_addressed, keys_of, matched_values
 from playhead.runtime.tree.messages import Delivered, Signal
+from playhead.runtime.tree.renumbering import Renumbering
 from playhead.values.json import Json
 
 
@@ -91,6 +92,11 @@ class Mailbox:
             wait.serial = next(self._serials)
             waits = self._indexes[wait.listen.name][wait.keys].waits[wait.values]
             waits[wait] = waits.pop(wait)
+
+    def renumber(self, renumbering: Renumbering, arrivals: Iterable[Mail]) -> None:
+        for mail in chain(arrivals, self._early.values(), *self._mail.values()):
+            mail.run, mail.position = renumbering.of(mail.run, mail.position)
+        self._early = {(mail.run, mail.position): mail for mail in self._early.values()}
 
     def stop_listening(self, run: LiveRun, position: str) -> Wait | None:
         if wait := self._waits.pop((run, position), None):

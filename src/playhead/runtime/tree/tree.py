@@ -49,9 +49,10 @@ from playhead.runtime.tree.messages import (
     Upgrade,
 )
 from playhead.runtime.tree.outcomes import interrupted, never_sent, taken_back
+from playhead.runtime.tree.renumbering import Renumbering
 from playhead.runtime.tree.resting import WAKE, Resting
 from playhead.runtime.tree.timers import Timers
-from playhead.values.positions import place_of, root_of, under_root
+from playhead.values.positions import address_of, place_of, root_of, under_root
 
 # Says why an attempt or a child cannot start, or None if it can.
 Gate = Callable[[LiveRun, AttemptFrame[Any]], str | None]
@@ -307,7 +308,10 @@ class Tree:
     def _take_ready_turn(self) -> None:
         run = next(iter(self._ready))
         del self._ready[run]
-        if run.machine.ready:
+        if ready := run.machine.ready:
+            if self.answers and (moves := self.answers.moves(run, ready[0])):
+                self.batch.renumberings.append(Renumbering(address_of(run.id, ready[0].position), moves))
+                self.mailbox.renumber(self.batch.renumberings[-1], self._arrivals)
             run.machine.take_ready_turn(self.now)
             self._absorb(run)
 
