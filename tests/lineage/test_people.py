@@ -133,6 +133,46 @@ def test_a_link_survives_an_upgrade_and_a_fork(lab):
     assert (lab.resume(fork.id).output, lab.effects()) == (YES, [])
 
 
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_link_whose_wait_a_failure_cut_short_works_again_in_the_fork(lab, upgraded):
+    branches = {
+        "one": [sending("mail", LINK), ASK],
+        "other": [{"id": "gate", "wait_for": "open"}, step("pay")],
+    }
+    last = [{"id": "linger", "wait_for": "end", "when": "run.status == 'failed'"}]
+    lab.trouble(pay="error")
+    [token] = sent(lab, {"id": "both", "parallel": branches}, finally_=last)
+    lab.signal("r", "open")
+    lab.resume("r", park=True)
+    with pytest.raises(LinkGone):
+        lab.engine.use_link(token, YES)
+    if upgraded:
+        lab.upgrade(
+            "r", file=lab.flow(flow({"id": "both", "parallel": branches}, step("new"), finally_=last))
+        )
+    lab.signal("r", "end")
+    assert lab.resume("r").status == "failed"
+    fork = lab.fork("r", park=True)
+    lab.engine.use_link(token, YES)
+    assert (lab.resume(fork.id).status, tokens(lab)) == ("completed", [])
+
+
+def test_a_fork_keeps_the_link_of_the_latest_round_alone(lab):
+    states = {
+        "tell": {"steps": [sending("mail", LINK)], "next": "hear"},
+        "hear": {"steps": [ASK], "next": "tell"},
+    }
+    [old] = sent(lab, {"id": "rounds", "states": states})
+    lab.signal("r", "go", YES)
+    lab.resume("r", park=True)
+    [latest] = tokens(lab)
+    lab.cancel("r")
+    lab.fork("r", park=True)
+    with pytest.raises(LinkGone):
+        lab.engine.use_link(old, YES)
+    lab.engine.use_link(latest, YES)
+
+
 def test_the_audit_and_the_history_say_who_did_what_and_why(lab):
     lab.trouble(pay="lost")
     with playhead.acting("kim"):

@@ -98,9 +98,10 @@ def create(store: Store, catalog: Catalog, fork: Fork, owner: str | None = None)
             handover.move_hearers(store, {h: _addressee(lineage, h, fork.relocation) for h in hearers})
             for letter in fork.signals:
                 store.inbox.post(fork.id, letter.run, letter.at, letter.data)
-            for link in store.links.open_of(fork.source.id):
+            for link in store.links.of_use(fork.source.id):
                 position = link.position and _moved(link.run, link.position, fork.relocation)
                 store.links.move(link.id, _addressee(fork.id, link.run, fork.relocation), position)
+            store.links.reopen(fork.id)
 
     retrying(transaction)
 

@@ -107,7 +107,7 @@ class _Handover:
                 run = pair.new.id + letter.run.removeprefix(pair.old.id)
                 store.inbox.post(begins.tree, run, letter.at, encode(message))
         self._move_jobs(successors, begins.tree)
-        for link in store.links.open_of(self._id):
+        for link in store.links.of_use(self._id):
             pair = _nearest(successors, link.run)
             run = pair.new.id + link.run.removeprefix(pair.old.id)
             store.links.move(link.id, run, link.position and pair.graft.position_of_any(link.position))

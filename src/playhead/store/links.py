@@ -9,7 +9,9 @@ from playhead.values.positions import root_of
 
 _COLUMNS = ", ".join(LinkRow.__struct_fields__)
 INSERT = f"INSERT INTO links ({_COLUMNS}) VALUES ({marks(LinkRow.__struct_fields__)}) ON CONFLICT DO NOTHING"
-CLOSE = "UPDATE links SET closed = 'unwanted' WHERE run = ? AND name = ? AND position = ? AND closed IS NULL"
+UNWANTED = "unwanted"
+CUT = "cut"  # its wait ended with no answer, and a fork will wait again
+CLOSE = "UPDATE links SET closed = ? WHERE run = ? AND name = ? AND position = ? AND closed IS NULL"
 _SIGNATURE_DIGITS = 32
 
 
@@ -35,7 +37,7 @@ class Links:
     def use(self, link: LinkRow) -> None:
         """Under the lock of its tree. The other links to the same wait are of no use after it."""
         self._db.execute("UPDATE links SET closed = 'used' WHERE id = ?", (link.id,))
-        self._db.execute(CLOSE, (link.run, link.name, link.position))
+        self._db.execute(CLOSE, (UNWANTED, link.run, link.name, link.position))
 
     def close_alternatives(self, link: LinkRow) -> None:
         """Those that its holder has for the same event, and for no wait in particular."""
@@ -44,9 +46,13 @@ class Links:
         )
         self._db.execute(f"{sql} AND position IS NULL", (link.run, link.name, link.actor))
 
-    def open_of(self, root: str) -> list[LinkRow]:
-        sql = f"SELECT {_COLUMNS} FROM links WHERE root = ? AND closed IS NULL"
-        return [LinkRow(*row) for row in self._db.query(sql, (root,))]
+    def of_use(self, root: str) -> list[LinkRow]:
+        """Now, or in a fork."""
+        sql = f"SELECT {_COLUMNS} FROM links WHERE root = ? AND (closed IS NULL OR closed = ?)"
+        return [LinkRow(*row) for row in self._db.query(sql, (root, CUT))]
+
+    def reopen(self, fork: str) -> None:
+        self._db.execute("UPDATE links SET closed = NULL WHERE root = ? AND closed = ?", (fork, CUT))
 
     def move(self, id: str, run: str, position: str | None) -> None:
         sql = "UPDATE links SET root = ?, run = ?, position = ? WHERE id = ?"

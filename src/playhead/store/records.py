@@ -109,7 +109,7 @@ class LinkRow(Struct):
     actor: str
     payload: bytes
     expires_at: int
-    closed: str | None = None  # "used" or "unwanted"
+    closed: str | None = None  # "used", "unwanted" or "cut"
 
 
 class AuditRow(Struct):
@@ -204,7 +204,7 @@ class Change(Struct):
     waits: list[NewWait] = []
     ended_waits: list[tuple[str, str]] = []  # run, position
     links: list[LinkRow] = []
-    closed_links: list[tuple[str, str, str]] = []  # run, event, position
+    closed_links: list[tuple[str, str, str, str]] = []  # why, run, event, position
     finished_jobs: list[tuple[str, str]] = []  # run, position
     jobs: list[JobRow] = []
     withdrawn_jobs: list[tuple[str, str, bytes]] = []  # run, position, and the letter if it was never sent

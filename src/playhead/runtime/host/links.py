@@ -17,7 +17,7 @@ from playhead.definition.workflow import (
 )
 from playhead.history.events import AttemptStarted, Event, StepEnded
 from playhead.machine.machine import Machine
-from playhead.store.links import Links
+from playhead.store.links import CUT, UNWANTED, Links
 from playhead.store.records import Change, LinkRow
 from playhead.values.json import as_text, encode, fingerprint
 from playhead.values.positions import enclosing, inside, last_name, names_in, root_of
@@ -37,7 +37,7 @@ def obstacle(links: Links) -> str | None:
 
 
 def open_tokens(links: Links, run_id: str) -> dict[str, str]:
-    return {link.id: links.token(link.id) for link in links.open_of(root_of(run_id)) if link.run == run_id}
+    return {link.id: links.token(link.id) for link in links.of_use(root_of(run_id)) if link.run == run_id}
 
 
 def addresses(links: Links, started: AttemptStarted) -> dict[str, str]:
@@ -67,11 +67,14 @@ def record_links(machine: Machine, events: list[Event], change: Change) -> None:
                         ends,
                     )
                     change.links.append(row)
-        # The links of a run that is cancelled are left for its fork.
-        elif isinstance(event, StepEnded) and not machine.root.cancelling:
-            awaited = _event_name(workfile.steps.get(last_name(event.step)))
-            positions = [event.step, *(inside(outer, ANY_ROUND) for outer in enclosing(event.step))]
-            change.closed_links += ((run, awaited, position) for position in positions if awaited)
+        elif isinstance(event, StepEnded):
+            step = workfile.steps.get(last_name(event.step))
+            if step and (awaited := _event_name(step)):
+                is_cut = event.status == "cancelled" or (event.status == "failed" and step.on_error is None)
+                # What a fork only goes through again says nothing of the link for a later round.
+                outers = () if event.injected else enclosing(event.step)
+                positions = [event.step, *(inside(outer, ANY_ROUND) for outer in outers)]
+                change.closed_links += ((CUT if is_cut else UNWANTED, run, awaited, p) for p in positions)
 
 
 def _id(started: AttemptStarted, name: str) -> str:

@@ -23,7 +23,7 @@ def readdress(store: Store, tree: str, lineage: str, renumberings: list[Renumber
             if isinstance(message, Delivered):
                 message.position = address[1] or ""
             store.inbox.rewrite(tree, letter.number, address[0], encode(message))
-    for link in store.links.open_of(tree):
+    for link in store.links.of_use(tree):
         if (address := moved(link.run, link.position)) != (link.run, link.position):
             store.links.move(link.id, *address)
     names = handover.hearers(store, lineage)
