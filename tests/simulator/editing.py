@@ -13,9 +13,9 @@ class Version:
     drop: tuple = ()
 
 
-def edited(dice, version, under_way=False):
+def edited(dice, version, under_way=False, edits=None):
     new = Version(json.loads(json.dumps(version.files)), dict(version.shifts))
-    edit = dice.one(_rename, _rename, _change, _change, _insert, _wrap, _shift, _shift, _remove)
+    edit = dice.choice(edits or (_rename, _rename, _change, _change, _insert, _wrap, shift, shift, _remove))
     if under_way:
         edit = dice.one(_rename, _change, _insert, _insert, _wrap, _remove, _swap, _add_undo, _add_undo)
     blocks = [block for document in new.files.values() for block in _blocks(document)]
@@ -70,7 +70,7 @@ def _add_undo(dice, version, steps):
             step.setdefault("undo", [{"id": _fresh(version, "u"), "run": "back", "parse": "json"}])
 
 
-def _shift(dice, version, steps):
+def shift(dice, version, steps):
     for _, step in steps:
         if isinstance(items := step.get("for_each"), list):
             items.insert(0, 10 + len(items))
@@ -89,7 +89,7 @@ def _remove(dice, version, steps):
 def shifted(run, shifts, by):
     """A child's id, with `by` times as many items put before those of each loop."""
     return re.sub(
-        r"(\w+)\.(\d+)(?=\.)", lambda m: f"{m[1]}.{int(m[2]) + by * shifts.get(original(m[1]), 0)}", run
+        r"(\w+)\.(-?\d+)(?=\.)", lambda m: f"{m[1]}.{int(m[2]) + by * shifts.get(original(m[1]), 0)}", run
     )
 
 

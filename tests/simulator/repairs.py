@@ -21,8 +21,8 @@ def resolved(scene, files, name="main.yaml"):
 
 
 class Repairs:
-    def __init__(self, scene, first, files):
-        self._scene, self._dice = scene, scene.dice
+    def __init__(self, scene, first, files, edits=None):
+        self._scene, self._dice, self._edits = scene, scene.dice, edits
         self.runs = [first]
         self._version = Version(files)
 
@@ -31,7 +31,7 @@ class Repairs:
         scene, dice, source = self._scene, self._dice, self.runs[-1]
         how, version = forking.Mending(), self._version
         is_complete = scene.witness.status(source) == "completed"
-        if dice.chance(0.7 if is_complete else 0.4):
+        if dice.chance(0.7 if is_complete or self._edits else 0.4):
             version = self._edit(how)
         if (places := list(scene.lineages.began.get(source, ()))) and dice.chance(
             0.3 if is_complete else 0.1
@@ -59,7 +59,7 @@ class Repairs:
         return fork.id
 
     def _edit(self, how):
-        version = edited(self._dice, self._version)
+        version = edited(self._dice, self._version, edits=self._edits)
         try:
             how.pinned, how.folder = resolved(self._scene, version.files), "/"
         except InvalidFile:

@@ -34,6 +34,7 @@ _LISTENERS = []  # resolved once
 
 class Simulation:
     operator = Operator
+    edits = None  # before a fork; by default, of any kind
 
     def __init__(self, seed, open_store):
         """`open_store()` gives a new connection to one store, which a seed that passes leaves empty."""
@@ -71,7 +72,7 @@ class Simulation:
 
     async def _play(self):
         scene, faults = self.scene, self.scene.faults
-        repairs = Repairs(scene, self._ids[0], self.workfiles)
+        repairs = Repairs(scene, self._ids[0], self.workfiles, self.edits)
         await self._see_through(faults)
         for _ in range(scene.dice.one(0, 0, 1, 1, 2, 3)):
             if fork := repairs.fork():

@@ -4,6 +4,7 @@ import pytest
 
 from playhead.history.effects import Impact
 from playhead.lineage import compiling, past
+from playhead.lineage.heir import Heir
 from playhead.machine import checkpoint, frames
 from playhead.machine.machine import Machine
 from playhead.machine.steps import confirming
@@ -80,6 +81,11 @@ def test_a_fork_that_reuses_what_was_undone_is_caught(monkeypatch):
 def test_taking_a_skipped_undo_for_a_reversal_is_caught(monkeypatch):
     monkeypatch.setattr(compiling, "undo_outcome", lambda step, status, ends: status)
     assert_caught("lineage: .* repeats", 1000)
+
+
+def test_a_fork_that_leaves_signals_and_events_at_their_index_is_caught(monkeypatch):
+    monkeypatch.setattr(Heir, "moves", lambda *_: {})
+    assert_caught("signals|events", 1000, kind=9)
 
 
 def test_an_upgrade_that_changes_the_keys_is_caught(monkeypatch):
