@@ -1,6 +1,7 @@
 import asyncio
 import errno
 import os
+import time
 
 import pytest
 
@@ -134,6 +135,21 @@ def test_move_makes_folders_and_never_replaces(bench, file):
     bench.write("a", b"second")
     assert file("move", "a", to="done/a").code == "conflict"
     assert (content_of(bench, "done/a"), content_of(bench, "a")) == ("first", "second")
+
+
+def test_of_two_moves_to_one_name_at_once_only_one_is_made(bench, monkeypatch):
+    rename = os.rename
+    monkeypatch.setattr(os, "rename", lambda *paths: time.sleep(0.05) or rename(*paths))
+    attempts = []
+    for name in "ab":
+        bench.write(f"{name}/x", name)
+        attempts.append(bench.attempt({"action": "file.move", "with": {"path": f"{name}/x", "to": "done/"}}))
+
+    async def together():
+        return await asyncio.gather(*map(bench.performer.perform, attempts))
+
+    assert {ended.code for ended in bench.wait(together())} == {None, "conflict"}
+    assert sorted(path.read_text() for path in bench.folder.glob("*/x")) == ["a", "b"]
 
 
 def test_delete_does_not_mind_a_missing_file(bench, file):

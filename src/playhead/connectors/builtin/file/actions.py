@@ -255,11 +255,13 @@ def move(context: Context, path: Path, to: Path) -> Written:
         os.lstat(source)
     to = _destination(context, path, to)
     with located(context, to) as target:
-        if os.path.lexists(target):
-            raise ActionError("conflict", "it exists already. Delete it first, or move to another name.")
-        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.makedirs(folder := os.path.dirname(target), exist_ok=True)
         try:
-            with traces.moving(source, context.key):
+            # A rename replaces what it finds, so no other move may come between the look and it.
+            with traces.moving(source, context.key), traces.locked(os.path.realpath(folder)):
+                if os.path.lexists(target):
+                    advice = "Delete it first, or move to another name."
+                    raise ActionError("conflict", f"it exists already. {advice}")
                 shutil.move(source, target)
         except OSError:
             if not os.path.lexists(target):

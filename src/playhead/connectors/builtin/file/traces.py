@@ -79,21 +79,31 @@ class Appends:
 @contextmanager
 def moving(source: str, key: str) -> Iterator[None]:
     """Marks what is about to be moved. Of two steps that want it, only the one that gets it has marked it."""
+    with locked(source) as descriptor:
+        with suppress(OSError):
+            if descriptor is not None and os.path.samestat(os.fstat(descriptor), os.lstat(source)):
+                _write(descriptor, _MOVE, _digest(key))
+        yield
+
+
+@contextmanager
+def locked(path: str) -> Iterator[int | None]:
+    """Gives a descriptor that has its lock. Or soon None, as another program's lock must not stop a move."""
     import fcntl
 
     with ExitStack() as stack:
+        holder = None
         with suppress(OSError):
-            if stat.S_IFMT(os.lstat(source).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
-                descriptor = os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            if stat.S_IFMT(os.lstat(path).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
+                descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
                 stack.callback(os.close, descriptor)
-                for _ in range(_LOCK_TRIES):  # another program's lock must not stop a move
+                for _ in range(_LOCK_TRIES):
                     with suppress(BlockingIOError):
                         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        if os.path.samestat(os.fstat(descriptor), os.lstat(source)):
-                            _write(descriptor, _MOVE, _digest(key))
+                        holder = descriptor
                         break
                     time.sleep(0.01)
-        yield
+        yield holder
 
 
 def is_marked(path: str, key: str) -> bool:
