@@ -94,3 +94,19 @@ def test_a_mistake_in_an_import_is_named_as_its_author_knows_it(bench):
     bench.write("shop.py", "import playhead\nfrom prices import CENT")
     with pytest.raises(InvalidFile, match=r"shop.py:2:.* cannot import name 'CENT' from 'prices'"):
         bench.resolve({"action": "shop.act"}, connectors={"shop": "./shop.py"})
+
+
+def test_equal_files_in_two_folders_each_find_their_own_data(bench):
+    for name in "one", "two":
+        bench.write(f"{name}/data.txt", name)
+        bench.write(
+            f"{name}/a.py",
+            """
+            import pathlib, playhead
+
+            @playhead.action
+            def act():
+                return pathlib.Path(__file__).with_name("data.txt").read_text()
+            """,
+        )
+        assert bench.action("a.act", connectors={"a": f"./{name}/a.py"}).result == name

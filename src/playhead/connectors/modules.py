@@ -37,11 +37,11 @@ class LoadError(Exception):
 
 
 def local_module(source: bytes, path: str, folder: str, neighbours: Neighbours) -> ModuleType:
-    """Execute `source`, once in a process. Named by its hash, versions of a file live side by side."""
+    """Execute `source`, once in a process. Named by its hash and place, versions live side by side."""
     file = os.path.abspath(os.path.join(folder, path))
     with _importing:
         homes = homes_of(neighbours, os.path.dirname(file), folder)
-        name = PREFIX + content_hash(source + "".join(sorted(homes.values())).encode()).partition(":")[2]
+        name = PREFIX + content_hash(source + repr((file, sorted(homes.values()))).encode()).partition(":")[2]
         if name not in sys.modules:
             # Dataclasses and annotations look a module up by name while it is still being executed.
             module = sys.modules[name] = ModuleType(name)
