@@ -1,13 +1,17 @@
 import json
+import re
 import threading
+from pathlib import Path
 
 import pytest
+from pydantic_ai import providers
 from support.models import USAGE, Model, Says, calls
 from support.service import DROP, HANG, Reply, Service
 
 from playhead.connectors import extras
 from playhead.connectors.attempt import DispatchFailure
 from playhead.connectors.builtin.model import client as model_client
+from playhead.connectors.builtin.model import keys
 from playhead.values.schema import Schema
 
 HELLO = [{"role": "user", "text": "Hello?"}]
@@ -296,3 +300,11 @@ def test_without_the_extra_no_attempt_begins(bench, openai, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda module: None)
     with pytest.raises(DispatchFailure, match='the extra "agent"'):
         turn(bench, openai)
+
+
+def test_every_variable_that_a_provider_takes_its_key_from_is_listed():
+    # From the source, as a provider cannot be imported without its vendor's library.
+    source = "".join(path.read_text() for path in Path(providers.__file__).parent.glob("*.py"))
+    declared = re.findall(r"\w+", " ".join(re.findall(r"credential_env_vars = \((.*?)\)", source, re.S)))
+    assert "OPENAI_API_KEY" in declared
+    assert set(declared) <= set(keys.VARIABLES)

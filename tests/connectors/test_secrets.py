@@ -177,3 +177,32 @@ def test_a_stream_is_masked_as_the_whole_text_would_be(parts, size):
     stream = StreamRedactor(redactor)
     pieces = [stream.feed(text[start : start + size], last=False) for start in range(0, len(text), size)]
     assert "".join(pieces) + stream.feed("", last=True) == redactor.text(text)
+
+
+def test_a_link_is_masked_in_output_that_cannot_be_read(bench):
+    attempt = bench.attempt({"run": "echo https://flows.example/links/signed-token-of-it", "parse": "json"})
+    attempt.links = {"link=[]": "https://flows.example/links/signed-token-of-it"}
+    assert bench.perform(attempt).details["stdout"] == "***\n"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [{"run": "echo $OPENAI_API_KEY"}, {"run": "echo $OPENAI_API_KEY", "parse": "json"}, {"action": "a.act"}],
+)
+@pytest.mark.parametrize(
+    ("config", "is_used"),
+    [
+        ({}, True),
+        ({"api_key": "${{ inputs.key }}"}, True),
+        ({"api_key": "${{ secrets.TOKEN }}"}, False),
+        ({"base_url": "http://127.0.0.1:1"}, False),
+    ],
+)
+def test_the_key_that_a_model_takes_from_the_environment_is_masked(bench, secret, step, config, is_used):
+    secret(key := "sk-from-the-environment", "OPENAI_API_KEY")
+    bench.write(
+        "a.py", "import os, playhead\n@playhead.action\ndef act(): return os.getenv('OPENAI_API_KEY')"
+    )
+    connectors = {"a": "./a.py", "llm": {"use": "model", "config": {"name": "openai-chat:m", **config}}}
+    ended = bench.step(step, connectors=connectors, inputs={"key": None})
+    assert (key not in f"{ended} {bench.logs}") == is_used

@@ -42,6 +42,7 @@ class ActionCall:
         self._connector = step.connector
         self._action = connector.actions[step.action]
         self._shared = shared
+        self._masked = secrets.masked_variables(workfile.pinned)
         self._is_builtin = workfile.pins.connectors[step.connector].origin == "builtin"
         # An attempt carries its config only if that was computed.
         config = workfile.workflow.configs.get(step.connector)
@@ -57,7 +58,7 @@ class ActionCall:
             attempt_log.listen_to(getattr(inspect.unwrap(self._action.function), "__globals__", {}))
 
     async def perform(self, attempt: Attempt, files: AttemptFiles) -> Result:
-        hidden = secrets.Hidden.of(attempt)
+        hidden = secrets.Hidden.of(attempt, self._masked)
         log = None if self._is_builtin else attempt_log.AttemptLog(attempt.log, hidden)
         attempt_log.current.set(log)  # an attempt is a task, which has variables of its own
         try:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from playhead.connectors.api import ActionError
 from playhead.connectors.attempt import Attempt
 from playhead.connectors.redaction import SHORTEST_IN_MESSAGES, SHORTEST_IN_RESULTS, Redactor, redactor
+from playhead.definition.pinned import Pinned
 from playhead.definition.workflow import Computed, Value
 from playhead.values.json import Json
 from playhead.values.secrets import MASK, SecretSlot
@@ -24,11 +25,12 @@ class Hidden:
         return cls(_values(names)) if names else _NOTHING
 
     @classmethod
-    def of(cls, attempt: Attempt) -> "Hidden":
-        if not (attempt.workfile.pinned.secrets or attempt.secrets or attempt.links):
+    def of(cls, attempt: Attempt, variables: list[str]) -> "Hidden":
+        """`variables` are the run's `masked_variables`."""
+        if not (variables or attempt.secrets or attempt.links):
             return _NOTHING
         # A retry after an upgrade has the secrets of its first attempt, which the file may no longer name.
-        names = sorted({*attempt.workfile.pinned.secrets, *(slot.name for slot in attempt.secrets or ())})
+        names = sorted({*variables, *(slot.name for slot in attempt.secrets or ())})
         given = {slot.name for slot in attempt.secrets or () if slot.path[0] == "arguments"}
         links = tuple(text for url in attempt.links.values() for text in (url, url.rpartition("/")[2]))
         return cls(_values(names) + links, _values(sorted(given)) + links)
@@ -46,6 +48,19 @@ class Hidden:
 
 
 _NOTHING = Hidden(())
+
+
+def masked_variables(pinned: Pinned) -> list[str]:
+    """A run's secrets, and the providers' keys if a model of it may use one that no workfile names."""
+    for pins in pinned.all_pins():
+        for name, pin in pins.connectors.items():
+            if (pin.origin, pin.use) == ("builtin", "model"):
+                from playhead.connectors.builtin.model import keys
+
+                config = pinned.workfile(pins.workflow.path).workflow.configs.get(name)
+                if config and keys.may_take_one(config):
+                    return [*pinned.secrets, *keys.VARIABLES]
+    return pinned.secrets
 
 
 def _values(names: list[str]) -> tuple[str, ...]:

@@ -32,8 +32,17 @@ _LAST_LINE_CHARACTERS = 500
 async def run_program(
     attempt: Attempt, step: RunStep, files: AttemptFiles, withheld: Collection[str]
 ) -> Result:
-    """Raises ActionError if the program fails. It does not inherit the variables named in `withheld`."""
-    hidden = secrets.Hidden.of(attempt)
+    """The program does not inherit the variables named in `withheld`."""
+    hidden = secrets.Hidden.of(attempt, secrets.masked_variables(attempt.workfile.pinned))
+    try:
+        return await _run(attempt, step, files, withheld, hidden)
+    except Exception as error:
+        return results.unsuccessful(error, hidden)
+
+
+async def _run(
+    attempt: Attempt, step: RunStep, files: AttemptFiles, withheld: Collection[str], hidden: secrets.Hidden
+) -> Result:
     arguments = await with_paths(secrets.filled(attempt)[0], files)
     output = (
         FileOutput(attempt.log, hidden.in_messages, files.scratch(step.id))
