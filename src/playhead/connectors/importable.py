@@ -11,17 +11,15 @@ import time
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib.machinery import PathFinder
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from playhead.connectors.api import marked_at
+from playhead.connectors.modules import LoadError
+from playhead.connectors.neighbours import imports_in, parsed
 from playhead.values.json import content_hash, encode
 
 VERSION_NAME = "PLAYHEAD_VERSION"
-
-
-class Unusable(Exception):
-    pass
 
 
 class _Source(NamedTuple):
@@ -31,16 +29,16 @@ class _Source(NamedTuple):
 
 
 class Importable:
-    """As it was on disk when this was made. Raises Unusable."""
+    """As it was on disk when this was made. Raises LoadError."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         try:
             self._sources = _sources(name)
         except OSError as error:
-            raise Unusable(f"{error.filename} cannot be read: {error.strerror}.") from error
+            raise LoadError(f"{error.filename} cannot be read: {error.strerror}.") from error
         if name not in self._sources:
-            raise Unusable(
+            raise LoadError(
                 f'Python finds no source of a module "{name}". Install its package, or put it on PYTHONPATH.'
             )
         stated = _stated_version(self._sources[name].data)
@@ -82,8 +80,8 @@ def reach(name: str) -> None:
         sys.path.append(os.getcwd())
 
 
-def _changed(source: _Source) -> Unusable:
-    return Unusable(
+def _changed(source: _Source) -> LoadError:
+    return LoadError(
         f"{source.path} has changed since this process imported its package. Restart the process."
     )
 
@@ -112,7 +110,9 @@ def _sources(name: str) -> dict[str, _Source]:
         if path := own if module == top else next(filter(os.path.isfile, paths), None):
             found[module] = _read(path)
             package = module if os.path.basename(path) == "__init__.py" else module.rpartition(".")[0]
-            imported = {one for full in _imports(found[module].data, package) for one in _with_parents(full)}
+            imported = {
+                one for full in imports_in(found[module].data, package) for one in _with_parents(full)
+            }
             wanted += {one for one in imported if one.partition(".")[0] == top}.difference(wanted)
     return found
 
@@ -128,34 +128,14 @@ def _with_parents(name: str) -> Iterator[str]:
         name = name.rpartition(".")[0]
 
 
-def _parsed(source: bytes) -> ast.Module:
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])  # importing reports it
-
-
-@lru_cache(1024)
-def _imports(source: bytes, package: str) -> list[str]:
-    """All that may be a module, wherever the statement stands."""
-    names: list[str] = []
-    for node in ast.walk(_parsed(source)):
-        if isinstance(node, ast.Import):
-            names += (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1 if package else 0):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            names += (f"{base}.{alias.name}" for alias in node.names)
-    return names
-
-
 @lru_cache(64)
 def _stated_version(source: bytes) -> str | None:
-    for node in _parsed(source).body:
+    for node in parsed(source).body:
         match node:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value) if (
                 name == VERSION_NAME
             ):
                 if isinstance(value, ast.Constant) and isinstance(value.value, str) and value.value:
                     return value.value
-                raise Unusable(f'its {VERSION_NAME} must be text that is written out, such as "2".')
+                raise LoadError(f'its {VERSION_NAME} must be text that is written out, such as "2".')
     return None

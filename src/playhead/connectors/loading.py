@@ -12,37 +12,13 @@ from msgspec import Struct
 from playhead.connectors.actions import Action
 from playhead.connectors.api import ACTION_MARK, FILTER_MARK
 from playhead.connectors.discovery import BoundAction
-from playhead.connectors.modules import (
-    LoadError,
-    installed_module,
-    installed_names,
-    local_module,
-    named_module,
-)
+from playhead.connectors.modules import LoadError as LoadError
+from playhead.connectors.modules import installed_module, local_module
+from playhead.connectors.modules import installed_names as installed_names
 from playhead.connectors.neighbours import Neighbours, neighbours_of
 from playhead.connectors.type_schemas import schema_of
-from playhead.definition.resolution import ActionSpec
+from playhead.definition.resolution import ActionSpec, Origin
 from playhead.values.json import Json, content_hash
-
-__all__ = [
-    "BUILTIN_CONNECTORS",
-    "CONNECTOR_GROUP",
-    "FILTER_GROUP",
-    "RUNS",
-    "Connector",
-    "FilterPackage",
-    "LoadError",
-    "builtin_connector",
-    "builtin_module",
-    "installed_connector",
-    "installed_filters",
-    "installed_names",
-    "local_connector",
-    "local_filters",
-    "module_connector",
-    "module_filters",
-    "read_neighbours",
-]
 
 CONNECTOR_GROUP = "playhead.connectors"
 FILTER_GROUP = "playhead.filters"
@@ -100,13 +76,8 @@ def local_connector(
     return Connector(content_hash(source), None, _actions(_local(source, path, folder, pinned)))
 
 
-def installed_connector(name: str) -> Connector:
-    module, version = installed_module(CONNECTOR_GROUP, name)
-    return Connector(version, None, _actions(module))
-
-
-def module_connector(name: str) -> Connector:
-    module, version = named_module(name)
+def installed_connector(name: str, origin: Origin = "installed") -> Connector:
+    module, version = installed_module(CONNECTOR_GROUP, name, origin)
     return Connector(version, None, _actions(module))
 
 
@@ -116,13 +87,8 @@ def local_filters(
     return FilterPackage(content_hash(source), _filters(_local(source, path, folder, pinned)))
 
 
-def installed_filters(name: str) -> FilterPackage:
-    module, version = installed_module(FILTER_GROUP, name)
-    return FilterPackage(version, _filters(module))
-
-
-def module_filters(name: str) -> FilterPackage:
-    module, version = named_module(name)
+def installed_filters(name: str, origin: Origin) -> FilterPackage:
+    module, version = installed_module(FILTER_GROUP, name, origin)
     return FilterPackage(version, _filters(module))
 
 

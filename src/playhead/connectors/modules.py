@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from playhead.connectors.neighbours import Neighbours
 from playhead.connectors.pinned_imports import PREFIX, builtins_for, homes_of
+from playhead.definition.resolution import Origin
 from playhead.values.json import content_hash
 from playhead.values.suggest import did_you_mean
 
@@ -55,9 +56,11 @@ def local_module(source: bytes, path: str, folder: str, neighbours: Neighbours) 
         return sys.modules[name]
 
 
-def installed_module(group: str, name: str) -> tuple[object, str]:
-    """What an entry point names, and the version of its distribution."""
+def installed_module(group: str, name: str, origin: Origin) -> tuple[object, str]:
+    """What `import` gives or an entry point names, and its version."""
     with _importing:
+        if origin == "module":
+            return _named_module(name)
         if (group, name) not in _installed:
             entry, version = _entry_point(group, name)
             with _as_load_error(None):
@@ -65,58 +68,40 @@ def installed_module(group: str, name: str) -> tuple[object, str]:
         return _installed[group, name]
 
 
-def installed_version(group: str, name: str) -> str:
-    """The version that would run in this process: once imported, a package stays as it was."""
-    return (_installed.get((group, name)) or _entry_point(group, name))[1]
-
-
-def named_module(name: str) -> tuple[object, str]:
-    """The module that `import` gives, and its version."""
+def _named_module(name: str) -> tuple[object, str]:
     from playhead.connectors import importable
 
-    with _importing:
-        if name not in _named:
-            with _as_unusable():
-                found = importable.Importable(name)
-            importable.reach(name)
-            with _as_load_error(None):
-                module = import_module(name)
-            _named[name] = module, found
-            with _as_unusable():
-                found.check_unimported()
-        return _named[name][0], _named[name][1].version
+    if name not in _named:
+        found = importable.Importable(name)
+        importable.reach(name)
+        with _as_load_error(None):
+            _named[name] = import_module(name), found
+        found.check_unimported()
+    return _named[name][0], _named[name][1].version
 
 
-def named_version(name: str) -> str:
-    """As `installed_version`. It imports nothing, not even the packages around the module."""
+def installed_version(group: str, name: str, origin: Origin) -> str:
+    """The version that would run in this process: once imported, a package stays as it was.
+
+    It imports nothing, not even the packages around a module.
+    """
+    if origin != "module":
+        return (_installed.get((group, name)) or _entry_point(group, name))[1]
     from playhead.connectors.importable import Importable
 
-    with _importing, _as_unusable():
+    with _importing:
         if name not in _named:
             return Importable(name).version
         _named[name][1].check_unimported()
         return _named[name][1].version
 
 
-def is_module(group: str, name: str) -> bool:
-    """Whether a workfile means a module by that name. An entry point goes first."""
+def origin_of(group: str, name: str) -> Origin:
+    """Whether a workfile means an entry point or a module by that name. An entry point goes first."""
     from playhead.connectors.importable import exists
 
-    return (
-        (group, name) not in _installed
-        and ("." in name or exists(name))
-        and name not in installed_names(group)
-    )
-
-
-@contextmanager
-def _as_unusable() -> Iterator[None]:
-    from playhead.connectors.importable import Unusable
-
-    try:
-        yield
-    except Unusable as error:
-        raise LoadError(str(error)) from error
+    may_be_module = (group, name) not in _installed and ("." in name or exists(name))
+    return "module" if may_be_module and name not in installed_names(group) else "installed"
 
 
 def installed_names(group: str) -> list[str]:

@@ -1,9 +1,12 @@
 """Finds the modules that local Python imports from beside it, so that they can be pinned with it."""
 
+import ast
 import os
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
 
 # By the name that is imported: the file of a module or all those of a package, from the workfile's folder.
 Neighbours = dict[str, dict[str, bytes]]
@@ -17,27 +20,34 @@ def neighbours_of(source: bytes, path: str, folder: str) -> Neighbours:
     for name in names:
         paths = next(filter(None, (local_files(name, place, folder) for place in places)), [])
         if paths:
-            found[name] = {path: _read(os.path.join(folder, path)) for path in paths}
+            found[name] = {path: Path(folder, path).read_bytes() for path in paths}
             names += {other for data in found[name].values() for other in imported_names(data)} - {*names}
     return dict(sorted(found.items()))
 
 
-@lru_cache(1024)
-def imported_names(source: bytes) -> tuple[str, ...]:
-    """The top-level names in its `import` statements, wherever they stand."""
-    import ast
+def imported_names(source: bytes) -> list[str]:
+    """The top-level names in its absolute imports."""
+    return list(dict.fromkeys(name.partition(".")[0] for name in imports_in(source, "")))
 
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return ()  # loading reports it
+
+@lru_cache(1024)
+def imports_in(source: bytes, package: str) -> list[str]:
+    """All that may be a module, wherever the statement stands. Relative names start from `package`."""
     names: list[str] = []
-    for node in ast.walk(tree):
+    for node in ast.walk(parsed(source)):
         if isinstance(node, ast.Import):
             names += (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.append(node.module)
-    return tuple(dict.fromkeys(name.partition(".")[0] for name in names))
+        elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1 if package else 0):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            names += (f"{base}.{alias.name}" for alias in node.names)
+    return names
+
+
+def parsed(source: bytes) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])  # importing reports it
 
 
 def local_files(name: str, place: str, folder: str) -> list[str]:
@@ -59,8 +69,6 @@ def local_files(name: str, place: str, folder: str) -> list[str]:
 
 def _is_installed(name: str, own: str) -> bool:
     """Whether Python finds something else than `own` by that name, which a local file must not hide."""
-    from importlib.util import find_spec
-
     try:
         spec = find_spec(name)
     except ValueError:  # it is running, as __main__ is
@@ -78,8 +86,3 @@ def _package_files(full: str, path: str) -> Iterator[str]:
             yield from _package_files(entry.path, os.path.join(path, entry.name))
         elif entry.is_file() and entry.name.endswith(".py") and not entry.name.startswith("."):
             yield os.path.join(path, entry.name)
-
-
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()

@@ -9,13 +9,7 @@ from msgspec.structs import replace
 from playhead.connectors import loading
 from playhead.connectors.attempt import DispatchFailure
 from playhead.connectors.discovery import BoundAction
-from playhead.connectors.modules import (
-    LoadError,
-    installed_module,
-    installed_version,
-    named_module,
-    named_version,
-)
+from playhead.connectors.modules import LoadError, installed_module, installed_version
 from playhead.connectors.neighbours import Neighbours
 from playhead.definition.pinned import Pinned, Workfile
 from playhead.definition.resolution import CodePin
@@ -34,11 +28,11 @@ class InstalledPin:
         self.name = pin.use
         self.key = f"{group.removeprefix('playhead.')}/{pin.use}"  # as in `versions_accepted`
         self._pinned = pin.version
-        self._is_module = pin.origin == "module"
+        self._origin = pin.origin
 
     def found(self) -> str:
         """The version that would run here. Raises LoadError."""
-        return named_version(self.name) if self._is_module else installed_version(self.group, self.name)
+        return installed_version(self.group, self.name, self._origin)
 
     def wanted(self, accepted: Mapping[str, str]) -> str:
         return accepted.get(self.key, self._pinned)
@@ -48,7 +42,7 @@ class InstalledPin:
         wanted = self.wanted(accepted)
         try:
             found = self.found()
-            if found != wanted and self._is_module:
+            if found != wanted and self._origin == "module":
                 raise DispatchFailure(
                     f'The module "{self.name}" has changed to {_short(found)}, and the run pinned '
                     f"{_short(wanted)}. Resume with the old code, or go on with the new: {_ACCEPT}"
@@ -58,7 +52,7 @@ class InstalledPin:
                     f'The package behind "{self.name}" is at version {found}, but the run pinned {wanted}. '
                     f"Install {wanted} and resume, or go on with {found}: {_ACCEPT}"
                 )
-            named_module(self.name) if self._is_module else installed_module(self.group, self.name)
+            installed_module(self.group, self.name, self._origin)
         except LoadError as error:
             raise DispatchFailure(
                 f'The run needs "{self.name}" at version {_short(wanted)}, but '
@@ -93,10 +87,8 @@ def pinned_connector(workfile: Workfile, name: str, folder: str) -> loading.Conn
         return loading.local_connector(
             workfile.pinned.read(pin.version), pin.use, folder, _neighbours(workfile, pin)
         )
-    if pin.origin == "installed":
-        return loading.installed_connector(pin.use)
-    if pin.origin == "module":
-        return loading.module_connector(pin.use)
+    if pin.origin != "builtin":
+        return loading.installed_connector(pin.use, pin.origin)
     connector = loading.builtin_connector(pin.use)
     if connector.version != pin.version:
         raise LoadError(f"the run needs its contract {pin.version}, and this release has {connector.version}")
@@ -130,10 +122,8 @@ def missing_filters(workfile: Workfile, folder: str) -> str | None:
 
 
 def _filters(workfile: Workfile, pin: CodePin, folder: str) -> loading.FilterPackage:
-    if pin.origin == "installed":
-        return loading.installed_filters(pin.use)
-    if pin.origin == "module":
-        return loading.module_filters(pin.use)
+    if pin.origin in ("installed", "module"):
+        return loading.installed_filters(pin.use, pin.origin)
     if (key := (folder, *pin.hashes())) not in _local_filters:
         source = workfile.pinned.read(pin.version)
         _local_filters[key] = loading.local_filters(source, pin.use, folder, _neighbours(workfile, pin))

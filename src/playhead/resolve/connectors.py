@@ -14,21 +14,12 @@ from playhead.expressions.splitting import ExpressionError
 from playhead.resolve import grammar
 from playhead.resolve.files import Folder
 from playhead.resolve.findings import nearest
-from playhead.resolve.packages import Sort, declared, load_package
+from playhead.resolve.packages import CONNECTOR, declared, load_package
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json, encode
 from playhead.values.suggest import did_you_mean
 
 DETACHING = "(call)"  # no workfile can declare this name
-
-_CONNECTOR = Sort(
-    "connector",
-    loading.local_connector,
-    loading.installed_connector,
-    dict.fromkeys(loading.BUILTIN_CONNECTORS, loading.builtin_connector),
-    loading.module_connector,
-    loading.CONNECTOR_GROUP,
-)
 
 
 class _Loaded(NamedTuple):
@@ -64,7 +55,7 @@ class Connectors:
             self.configs[alias] = Config(fields["config"], loaded.config_schema if loaded else None)
 
     def load(self, alias: str, name: str | None, place: Node, fields: dict[str, Node]) -> _Loaded | None:
-        found = load_package(_CONNECTOR, name, place, fields, self._folder)
+        found = load_package(CONNECTOR, name, place, fields, self._folder)
         self._loaded[alias] = _Loaded(found[0], found[1].specs, found[1].config_schema) if found else None
         return self._loaded[alias]
 

@@ -2,24 +2,15 @@
 
 from collections.abc import Callable
 
-from playhead.connectors import loading
 from playhead.definition.resolution import CodePin
 from playhead.documents.nodes import Node
 from playhead.expressions.filters import BUILTIN_FILTERS, VERSION
 from playhead.resolve import grammar
 from playhead.resolve.files import Folder
-from playhead.resolve.packages import Sort, declared, load_package
+from playhead.resolve.packages import FILTERS, declared, load_package
 from playhead.values.suggest import did_you_mean
 
 BUILTIN = "builtin"  # the name under which the built-in filters are pinned
-_FILTERS = Sort(
-    "filter package",
-    loading.local_filters,
-    loading.installed_filters,
-    {},
-    loading.module_filters,
-    loading.FILTER_GROUP,
-)
 
 
 class Filters:
@@ -39,7 +30,7 @@ class Filters:
         fields = declared(declaration, f"the filter package {alias}", grammar.FILTER_PACKAGE, self._findings)
         use = fields.get("use", name)
         package_name = self._findings.literal(use, "a filter package")
-        if found := load_package(_FILTERS, package_name, use, fields, self._folder):
+        if found := load_package(FILTERS, package_name, use, fields, self._folder):
             self.pins[alias], package = found
             self._names.update(f"{alias}.{filter}" for filter in package.filters)
         else:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from playhead.connectors import loading
 from playhead.connectors.loading import Connector, FilterPackage, LoadError
-from playhead.connectors.modules import is_module
+from playhead.connectors.modules import origin_of
 from playhead.connectors.neighbours import Neighbours
 from playhead.definition.resolution import CodePin, Origin
 from playhead.documents.nodes import Mapping, Node
@@ -26,10 +26,19 @@ class Sort(Struct, Generic[Package], frozen=True):
 
     noun: str
     local: Callable[[bytes, str, str, Neighbours], Package]
-    installed: Callable[[str], Package]
-    builtins: dict[str, Callable[[str], Package]]
-    module: Callable[[str], Package]
+    installed: Callable[[str, Origin], Package]
     group: str  # of its entry points
+    builtins: tuple[str, ...] = ()
+
+
+CONNECTOR = Sort(
+    "connector",
+    loading.local_connector,
+    loading.installed_connector,
+    loading.CONNECTOR_GROUP,
+    loading.BUILTIN_CONNECTORS,
+)
+FILTERS = Sort("filter package", loading.local_filters, loading.installed_filters, loading.FILTER_GROUP)
 
 
 def declared(declaration: Node, what: str, keys: grammar.Keys, findings: Findings) -> dict[str, Node]:
@@ -51,11 +60,11 @@ def load_package(
                 version, "a local file has no version: it is pinned by its hash.", 'Remove "version".'
             )
         return _load_local(sort, name, use, folder)
-    origin: Origin = (
-        "builtin" if name in sort.builtins else "module" if is_module(sort.group, name) else "installed"
-    )
+    origin: Origin = "builtin" if name in sort.builtins else origin_of(sort.group, name)
     try:
-        package = sort.builtins.get(name, sort.module if origin == "module" else sort.installed)(name)
+        package: Any = (
+            loading.builtin_connector(name) if origin == "builtin" else sort.installed(name, origin)
+        )
     except LoadError as error:
         message = f'cannot load the {sort.noun} "{name}": {error.message}'
         findings.error(use, message, did_you_mean(name, sort.builtins))
@@ -66,10 +75,9 @@ def load_package(
     elif version:
         _check_version(name, package.version, version, findings)
     pin = CodePin(package.version, origin, name)
-    if isinstance(package, Connector) and pin.origin == "builtin":
-        configured: Any = _configured(pin, package, use, config, folder)
-        return (pin, configured) if configured else None
-    return pin, package
+    if origin == "builtin":
+        package = _configured(pin, package, use, config, folder)
+    return (pin, package) if package else None
 
 
 def _configured(
