@@ -8,7 +8,7 @@ from pydantic_ai import providers
 from support.models import USAGE, Model, Says, calls
 from support.service import DROP, HANG, Reply, Service
 
-from playhead.connectors import extras
+from playhead.connectors import needs
 from playhead.connectors.attempt import DispatchFailure
 from playhead.connectors.builtin.model import client as model_client
 from playhead.connectors.builtin.model import keys
@@ -297,7 +297,7 @@ def test_connections_close_when_others_displace_them_and_with_the_engine(bench, 
 
 
 def test_without_the_extra_no_attempt_begins(bench, openai, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda module: None)
+    monkeypatch.setattr(needs, "find_spec", lambda module: None)
     with pytest.raises(DispatchFailure, match='the extra "agent"'):
         turn(bench, openai)
 

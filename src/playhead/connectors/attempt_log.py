@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 # Each report is a row and a commit, so those of a long attempt grow rarer.
 _LEAST_PAUSE_SECONDS, _MOST_PAUSE_SECONDS, _PAUSE_GROWTH = 0.25, 5.0, 1.01
-_CUT = f"\n[The log is cut here: an attempt keeps {limits.LOG_BYTES_PER_ATTEMPT // limits.MIB} MiB.]\n"
+CUT = f"\n[The log is cut here: an attempt keeps {limits.LOG_BYTES_PER_ATTEMPT // limits.MIB} MiB.]\n"
 
 current: ContextVar["AttemptLog | None"] = ContextVar("log", default=None)
 
@@ -51,7 +51,7 @@ class AttemptLog:
             if self.has_room:
                 kept, self._room = data[: self._room].decode(errors="ignore"), self._room - len(data)
                 self._lines = self._lines or []
-                self._lines.append(kept + _CUT if self._room < 0 else kept)
+                self._lines.append(kept + CUT if self._room < 0 else kept)
                 self._ask_loop()
 
     def report(self, progress: Json) -> None:

@@ -6,13 +6,11 @@ from functools import partial
 
 from playhead.connectors import secrets
 from playhead.connectors.attempt import DispatchFailure
-from playhead.connectors.extras import missing_extra
 from playhead.connectors.loading import BUILTIN_CONNECTORS, CONNECTOR_GROUP, FILTER_GROUP, builtin_module
-from playhead.connectors.needs import Needs, is_absolute
+from playhead.connectors.needs import Needs, is_absolute, missing_extra
 from playhead.connectors.packages import InstalledPin, installed_pins
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import ActionStep, AnyStep, Constant, Effect, RunStep, Value
-from playhead.values.json import Json
+from playhead.definition.workflow import ActionStep, AnyStep, Effect, RunStep
 
 
 class Requirements:
@@ -23,18 +21,18 @@ class Requirements:
         self._secrets: list[str] = []
         if not isinstance(step, Effect):
             return
-        arguments = _written(step.arguments)
+        arguments = secrets.as_written(step.arguments)
         config = None
         if isinstance(step, ActionStep):
             config = workfile.workflow.configs.get(step.connector)
             pin = workfile.pins.connectors[step.connector]
             if pin.origin in ("installed", "module"):
                 self._packages.append(InstalledPin(CONNECTOR_GROUP, pin))
-            elif (pin.origin, pin.use) == ("builtin", "model"):
-                self._needs = partial(Needs, extra=("agent", "pydantic_ai"))
             elif pin.origin == "builtin" and pin.use in BUILTIN_CONNECTORS:
                 needs = getattr(builtin_module(pin.use), "needs", None)
-                self._needs = needs and partial(needs, arguments, _written(config) if config else {})
+                self._needs = needs and partial(
+                    needs, arguments, secrets.as_written(config) if config else {}
+                )
         elif isinstance(step, RunStep):
             self._needs = partial(Needs, folder=not is_absolute(arguments.get("cwd")))
         if workfile.pins.secrets:
@@ -59,7 +57,3 @@ class Requirements:
             )
         for package in self._packages:
             package.require(accepted)
-
-
-def _written(value: Value) -> Json:
-    return value.value if isinstance(value, Constant) else value.source

@@ -1,7 +1,7 @@
 """Puts secrets into an attempt, and keeps them out of how it ended."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 
 from playhead.connectors.api import ActionError
@@ -58,13 +58,18 @@ def masked_variables(pinned: Pinned) -> list[str]:
                 from playhead.connectors.builtin.model import keys
 
                 config = pinned.workfile(pins.workflow.path).workflow.configs.get(name)
-                if config and keys.may_take_one(config):
+                if config and keys.may_take_one(as_written(config)):
                     return [*pinned.secrets, *keys.VARIABLES]
     return pinned.secrets
 
 
 def _values(names: list[str]) -> tuple[str, ...]:
     return tuple(filter(None, map(os.environ.get, names)))
+
+
+def as_written(value: Value) -> Json:
+    """With its expressions, and so the names of its secrets, in place."""
+    return value.source if isinstance(value, Computed) else value.value
 
 
 def named_in(value: Value | None) -> Iterator[str]:
@@ -94,34 +99,26 @@ def _with_secret(value: Json, slot: SecretSlot, secret: str, depth: int) -> Json
 
 
 def named_in_source(source: Json) -> Iterator[str]:
-    from playhead.expressions.splitting import split
+    from playhead.expressions.analysis import analyse
+    from playhead.expressions.splitting import expressions_in
 
-    if isinstance(source, str):
-        yield from filter(None, (_name(part.source) for part in split(source) if not isinstance(part, str)))
-    elif isinstance(source, dict | list):
-        for item in source.values() if isinstance(source, dict) else source:
-            yield from named_in_source(item)
+    return filter(None, (analyse(expression).secret for expression in expressions_in(source)))
 
 
 def settled(text: str) -> str | None:
     """Text as a workfile has it, with its secrets filled in. None if one is unset, or it needs a run."""
     if "${{" not in text:
         return text
+    found = pieces(text, os.environ.get)
+    return None if None in found else "".join(filter(None, found))
+
+
+def pieces(text: str, secret: Callable[[str], str | None]) -> list[str | None]:
+    """A text's literal parts, what `secret` gives for each secret's name, and None for other expressions."""
+    from playhead.expressions.analysis import analyse
     from playhead.expressions.splitting import split
 
-    pieces = []
-    for part in split(text):
-        piece = part if isinstance(part, str) else os.environ.get(_name(part.source) or "")
-        if piece is None:
-            return None
-        pieces.append(piece)
-    return "".join(pieces)
+    def value(expression: str) -> str | None:
+        return secret(name) if (name := analyse(expression).secret) else None
 
-
-def _name(expression: str) -> str | None:
-    from playhead.expressions.analysis import analyse
-
-    match analyse(expression).sole_read:
-        case (("secrets", str(name)), _):
-            return name
-    return None
+    return [part if isinstance(part, str) else value(part.source) for part in split(text)]

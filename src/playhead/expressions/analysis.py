@@ -13,13 +13,10 @@ from msgspec import Struct
 from playhead.expressions.failures import PastLimit
 from playhead.expressions.filters import BUILTIN_FILTERS, TESTS
 from playhead.expressions.filters.registry import Builtin
-from playhead.expressions.library import template_key
 from playhead.expressions.operators import NUMBERS, finite
 from playhead.expressions.parsing import Mistake, parse_expression, parse_template
 from playhead.expressions.trees import Applied, constant, keywords, path_parts
 from playhead.values.suggest import did_you_mean
-
-__all__ = ["Read", "Usage", "analyse", "analyse_template", "template_key"]
 
 _CACHED_EXPRESSIONS = 16384
 _CACHED_TEMPLATES = 128
@@ -45,6 +42,14 @@ class Usage(Struct):
     templates: list[str] = []  # as written; in a template, relative to it
     zones: list[str | None] = []  # the zone arguments of date filters; None for a computed one
     has_links: bool = False
+
+    @property
+    def secret(self) -> str | None:
+        """NAME, if the whole expression is `secrets.NAME`."""
+        match self.sole_read:
+            case (("secrets", str(name)), _):
+                return name
+        return None
 
 
 def analyse(source: str) -> Usage:

@@ -1,7 +1,10 @@
 """Finds the `${{ }}` in a string."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from playhead.values.json import Json
 
 _OPENING = re.compile(r"\$?\$\{\{")
 _SIGNIFICANT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|['"()\[\]{}]""", re.DOTALL)
@@ -43,6 +46,15 @@ def split(text: str) -> list[str | Expression]:
         position = end + len("}}")
     parts.append(literal + text[position:])
     return [part for part in parts if part]
+
+
+def expressions_in(source: Json) -> Iterator[str]:
+    """Those of a value as a workfile has it, at any depth. Raises ExpressionError."""
+    if isinstance(source, str):
+        yield from (part.source for part in split(source) if isinstance(part, Expression))
+    elif isinstance(source, dict | list):
+        for item in source.values() if isinstance(source, dict) else source:
+            yield from expressions_in(item)
 
 
 def sole_expression(parts: list[str | Expression]) -> Expression | None:

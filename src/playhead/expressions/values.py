@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from playhead.expressions import bounds
-from playhead.expressions.analysis import checked_expression
+from playhead.expressions.analysis import analyse, checked_expression
 from playhead.expressions.compiler import Compiler, Use
 from playhead.expressions.evaluation import Evaluation, Scope
 from playhead.expressions.failures import NoValue
@@ -103,11 +103,7 @@ class _ValueCompiler:
         return self._expression(part.source, path, as_text=True)
 
     def _secret(self, part: str | Expression) -> str | None:
-        if self._takes_secrets and isinstance(part, Expression):
-            match checked_expression(part.source)[1].sole_read:
-                case (("secrets", str(name)), _):
-                    return name
-        return None
+        return analyse(part.source).secret if self._takes_secrets and isinstance(part, Expression) else None
 
     def _expression(self, source: str, path: _Path, as_text: bool) -> _Builder:
         library, levels = self._library, limits.VALUE_DEPTH - len(path)

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from playhead.connectors.actions import literal_arguments
+from playhead.connectors.secrets import as_written
 from playhead.definition.workflow import Constant, Value
 from playhead.documents.nodes import Mapping, Node, Scalar, Sequence
 from playhead.resolve.findings import Findings, is_absent, nearest
@@ -91,7 +92,7 @@ class Arguments:
         if isinstance(node, Mapping):
             self._check_structure(node, self._signature.shape, self._signature.noun, whole=not self._partial)
             if (isinstance(value, Constant) and not self._partial) or not self._signature.is_conditional:
-                self._check_literals(node, value.value if isinstance(value, Constant) else source)
+                self._check_literals(node, as_written(value))
         elif not (isinstance(node, Scalar) and node in self._reading.computed):
             self._findings.wrong(node, f"the {self._signature.noun}s of {self._owner}", "a mapping")
         self._check_written_out(node)

@@ -5,13 +5,13 @@ from typing import TypeVar
 
 from msgspec.structs import asdict
 
+from playhead.connectors.secrets import as_written
 from playhead.definition.pinned import Pinned, Workfile
 from playhead.definition.resolution import CodePin
 from playhead.definition.workflow import (
     AgentStep,
     AnyStep,
     Computed,
-    Constant,
     Part,
     RunStep,
     Step,
@@ -134,8 +134,7 @@ def _settings(step: AnyStep, workfile: Workfile, shared: set[str]) -> dict[str, 
     settings: dict[str, Json] = {"kind": step.kind, step.kind: [workfile.pins.calls.get(step.id)]}
     fields = _fields(step)
     if isinstance(step, RunStep):  # its arguments hold several keys
-        arguments = step.arguments
-        fields |= _RUN_ARGUMENTS | (arguments.value if isinstance(arguments, Constant) else arguments.source)
+        fields |= _RUN_ARGUMENTS | as_written(step.arguments)
         del fields["arguments"]
     elif isinstance(step, AgentStep):
         fields["turn"] = step.turn.connector

@@ -9,7 +9,7 @@ from playhead.connectors.builtin.http.origins import has_credentials
 from playhead.definition.workflow import Computed, Trigger, Workflow
 from playhead.documents.nodes import Node
 from playhead.expressions.analysis import Read, analyse
-from playhead.expressions.splitting import ExpressionError, split
+from playhead.expressions.splitting import ExpressionError, expressions_in, split
 from playhead.resolve.findings import Findings
 from playhead.values.json import Json
 
@@ -78,7 +78,8 @@ def _is_listed(schema: Json, path: tuple[str | int | None, ...]) -> bool:
 def _is_sent(trigger: Trigger, path: tuple[str | int | None, ...]) -> bool:
     if trigger.kind == "schedule" or not isinstance(trigger.input, Computed):
         return False
-    reads = _reads(_at(trigger.input.source, path))
+    given = expressions_in(_at(trigger.input.source, path))
+    reads = (read for expression in given for read in analyse(expression).reads)
     return any(len(read.path) == 1 or read.path[1] not in _NOT_SENT for read in reads)
 
 
@@ -89,13 +90,3 @@ def _at(source: Json, path: tuple[str | int | None, ...]) -> Json:
             break
         source = source.get(key)
     return source
-
-
-def _reads(source: Json) -> Iterator[Read]:
-    if isinstance(source, str):
-        for part in split(source):
-            if not isinstance(part, str):
-                yield from analyse(part.source).reads
-    elif isinstance(source, dict | list):
-        for item in source.values() if isinstance(source, dict) else source:
-            yield from _reads(item)

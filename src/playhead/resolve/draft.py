@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
+from playhead.connectors.secrets import as_written
 from playhead.definition.workflow import AnyStep, Block, Constant, Value
 from playhead.documents.nodes import Node, Scalar
 from playhead.resolve.arguments import Signature
@@ -121,7 +122,7 @@ class Draft(Struct):
         if isinstance(node, Scalar) and not isinstance(value, Constant):
             return value
         try:
-            return Constant(convert(value.value if isinstance(value, Constant) else value.source))
+            return Constant(convert(as_written(value)))
         except ValueError as error:
             message, advice = (*error.args, None)[:2]
             if isinstance(node, Scalar) and BARE_PATH.match(node.text):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from playhead.documents.nodes import Node, Source
-from playhead.expressions.analysis import Usage, analyse_template, template_key
+from playhead.expressions.analysis import Usage, analyse_template
+from playhead.expressions.library import template_key
 from playhead.expressions.splitting import ExpressionError
 from playhead.resolve.files import Folder
 from playhead.resolve.filters import Filters

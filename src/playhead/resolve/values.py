@@ -157,15 +157,14 @@ class Reading:
         return self._checks.reads.check(usage, self._scope, locate)
 
     def _secret(self, usage: Usage, place: Node, allowed: bool) -> None:
-        path = usage.sole_read.path if usage.sole_read else ()
         if not allowed:
             advice = (
                 'It may stand in a connector\'s "config", in "env", in the "with" of an action, a tool '
                 'or a run, and in a webhook\'s "secret".'
             )
             self._findings.error(place, "a secret cannot be used here.", advice)
-        elif len(path) == 2 and isinstance(path[1], str):
-            self._checks.secrets.add(path[1])
+        elif usage.secret is not None:
+            self._checks.secrets.add(usage.secret)
         else:
             advice = "Write ${{ secrets.NAME }}, and put any other text outside the braces."
             self._findings.error(place, "a secret must stand alone in its ${{ }}.", advice)

@@ -17,12 +17,8 @@ _SHELLS = {"bash": ("bash", "-eo", "pipefail", "-c"), "sh": ("sh", "-e", "-c")}
 _LONGEST_ARGUMENT = 100 * limits.KIB  # Linux takes 128 KiB
 # What libpq logs in to a store with. Withheld whatever the store is, so that a workfile runs alike on both.
 _STORE_LOGIN = {"PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE", "PGSSLCERT", "PGSSLKEY"}
-_BUCKET_LOGIN = {
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-}  # it opens all runs' files
-
+# It opens all runs' files.
+_BUCKET_LOGIN = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
 # A script finds its folder, and whether it is the main one, by this variable. Only a file on disk sets it,
 # and it cannot be assigned, so it is read as $0, which is the same path.
 _OWN_PATH = re.compile(rb"(?:(?<=\$)|(?<=\$\{))BASH_SOURCE(?:\[0\]|\b(?!\[))")

@@ -4,6 +4,7 @@ import asyncio
 import codecs
 from collections.abc import Callable
 
+from playhead.connectors.attempt_log import CUT
 from playhead.connectors.redaction import Redactor, StreamRedactor
 from playhead.values import limits
 
@@ -44,8 +45,7 @@ class Output:
             self._log(stream, kept)
         self._room -= len(data)
         if self._room < 0:
-            size = limits.LOG_BYTES_PER_ATTEMPT // limits.MIB
-            self._log("stderr", f"\n[The log is cut here: an attempt keeps {size} MiB.]\n")
+            self._log("stderr", CUT)
 
 
 class FileOutput(Output):

@@ -2,6 +2,8 @@
 
 import re
 
+from playhead.connectors.builtin.network import code_of
+from playhead.connectors.secrets import as_written
 from playhead.definition.resolution import ActionSpec
 from playhead.definition.workflow import (
     DEFAULT_MAX_DELAY,
@@ -40,14 +42,6 @@ _CODES = (
     *("fault", "limit", "no_branch"),  # of a callee
 )
 _STATUS = re.compile(r"[0-9]+|[1-5]xx", re.IGNORECASE)
-_CODES_OF_STATUSES = {
-    "rate_limited": "429",
-    "unavailable": "408 503",
-    "connection_lost": "502 504",
-    "unauthorized": "401 403",
-    "not_found": "404 410",
-    "conflict": "409",
-}
 _UNKNOWN = Signature("argument", None)
 
 
@@ -74,8 +68,7 @@ def read_action(draft: Draft) -> ReadStep:
     context.connectors.check_origin(step, node)
     read_effect(draft, step, idempotent=step.idempotent)
     if output is ANY and step.action == "read" and context.connectors.is_builtin(step.connector, "file"):
-        value = step.arguments
-        output = table_shape(value.value if isinstance(value, Constant) else value.source)
+        output = table_shape(as_written(step.arguments))
     return ReadStep(step, output)
 
 
@@ -180,8 +173,8 @@ def _refuse_status(item: Scalar, draft: Draft) -> None:
     if "run" in draft.fields:
         advice = "Write exit_status, which covers every status but 0."
     elif is_builtin or not item.is_text:
-        named = (code for code, statuses in _CODES_OF_STATUSES.items() if status in statuses.split())
-        advice = f"Write {next(named, 'invalid_input' if status.startswith('4') else 'error')}."
+        # A class, such as 4xx, gets the code of its first status.
+        advice = f"Write {code_of(int(status[:4].lower().replace('x', '0')))}."
         advice += "" if is_builtin else " If it is a code of your own, put it in quotes."
     else:
         return

@@ -6,10 +6,9 @@ from msgspec import Meta
 
 from playhead.connectors.api import action
 from playhead.connectors.blocking_work import Errand
-from playhead.connectors.builtin.email.contract import Attachment
 from playhead.connectors.invocation import Invocation
 from playhead.connectors.needs import Needs, is_absolute
-from playhead.values.files import is_file
+from playhead.values.files import FileValue, is_file
 from playhead.values.json import Json
 
 CONTRACT_VERSION = "1"
@@ -26,6 +25,17 @@ class Config(TypedDict):
     user: NotRequired[str]
     password: NotRequired[str]
     tls: NotRequired[bool | Literal["starttls", "implicit"]]
+
+
+class Attachment(TypedDict, total=False):
+    """A file is one, by its last three keys and its name."""
+
+    name: str
+    path: str | FileValue
+    content: str
+    size: int
+    media_type: str
+    hash: str
 
 
 class Sent(TypedDict):

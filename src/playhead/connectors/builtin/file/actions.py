@@ -175,10 +175,8 @@ def write(
     """Create or replace a file, all at once."""
     with located(context, path) as target:
         if not is_file(content):
-            layout = Layout(format or formats.for_content(path, content), delimiter, encoding, raw)
-            file = File(
-                formats.render(content, formats.with_suffix_delimiter(layout, path)), None, UNKNOWN_TYPE
-            )
+            layout = formats.for_writing(path, content, format, delimiter, encoding, raw)
+            file = File(formats.render(content, layout), None, UNKNOWN_TYPE)
         elif format or delimiter or encoding != "utf-8":
             raise ValueError("a file is written as it is. To convert it, write what file.read gives.")
         else:
@@ -203,8 +201,7 @@ def append(
     with located(context, path) as target:
         if is_file(content):
             raise ValueError("a file cannot be appended. Append what file.read gives.")
-        layout = Layout(format or formats.for_content(path, content), delimiter, encoding, raw)
-        layout = formats.with_suffix_delimiter(layout, path)
+        layout = formats.for_writing(path, content, format, delimiter, encoding, raw)
         formats.addition(content, layout, None)  # content that is refused leaves no empty file
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "a+b") as file:

@@ -40,15 +40,14 @@ def by_suffix(path: str) -> Format:
     return _SUFFIXES.get(os.path.splitext(path)[1].lower(), "text")
 
 
-def for_content(path: str, content: Json) -> Format:
-    """Text, from a template say, is already what the file should hold."""
-    return "text" if isinstance(content, str) else by_suffix(path)
-
-
-def with_suffix_delimiter(layout: Layout, path: str) -> Layout:
-    if layout.delimiter is None and path.lower().endswith(".tsv"):
-        return msgspec.structs.replace(layout, delimiter="\t")
-    return layout
+def for_writing(
+    path: str, content: Json, format: Format | None, delimiter: str | None, encoding: str, raw: bool
+) -> Layout:
+    # Text, from a template say, is already what the file should hold.
+    format = format or ("text" if isinstance(content, str) else by_suffix(path))
+    if delimiter is None and path.lower().endswith(".tsv"):
+        delimiter = "\t"
+    return Layout(format, delimiter, encoding, raw)
 
 
 def parse(data: bytes, layout: Layout, skip: int, row_key: str | None = None) -> Json:
@@ -107,10 +106,14 @@ def _decoded(data: bytes, encoding: str) -> str:
         return data.decode(encoding).removeprefix(_BYTE_ORDER_MARK)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"line {line} is not {encoding} text (byte 0x{data[error.start]:02x}). "
-            "Save the file as UTF-8, or give its `encoding`, such as cp1252 or utf-16."
-        ) from error
+        raise not_text(f"line {line}", encoding, error) from error
+
+
+def not_text(subject: str, encoding: str, error: UnicodeDecodeError) -> ValueError:
+    return ValueError(
+        f"{subject} is not {encoding} text (byte 0x{error.object[error.start]:02x}). "
+        "Save the file as UTF-8, or give its `encoding`, such as cp1252 or utf-16."
+    )
 
 
 def _parse_yaml(text: str) -> Json:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from datetime import tzinfo
-from itertools import islice
 from typing import Literal
 
 from msgspec.structs import replace
@@ -106,7 +105,7 @@ def typed_table(text: str, delimiter: str | None, skip: int, wanted: Columns) ->
     seen: list[Row] = []
     found: list[tuple[Row, tables.Table]] = []
     for table in tables.candidates(text, delimiter, skip):
-        sample = list(islice(table.rows(strict=False), HEADER_ROWS))
+        sample = table.sample(HEADER_ROWS)
         seen += sample
         if header := columns.find_header(sample, wanted.kinds):
             found.append((header, table))

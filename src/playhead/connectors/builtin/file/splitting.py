@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from playhead.connectors.api import ActionError
 from playhead.connectors.builtin.file import reading, tables
 from playhead.connectors.builtin.file.columns import Columns, Witnesses
-from playhead.connectors.builtin.file.formats import Layout
+from playhead.connectors.builtin.file.formats import Layout, not_text
 from playhead.connectors.builtin.file.parts import Part
 from playhead.connectors.text import each_line
 from playhead.values import limits
@@ -90,10 +90,7 @@ def split(source: str, layout: Layout, skip: int, wanted: Columns | None, cutter
                     if layout.format == "lines" or line.strip():
                         cutter.count(1)
     except UnicodeDecodeError as error:
-        raise ValueError(
-            f"it is not {layout.encoding} text (byte 0x{error.object[error.start]:02x}). "
-            "Save the file as UTF-8, or give its `encoding`, such as cp1252 or utf-16."
-        ) from error
+        raise not_text("it", layout.encoding, error) from error
     return cutter.files(replace(part, skip=skip))
 
 

@@ -39,11 +39,14 @@ class Table(NamedTuple):
     rows_before: int
 
     def rows(self, *, strict: bool = True) -> Iterator[Row]:
-        rows, folded = (
-            _rows(self.text, self.delimiter, self.lines_before, strict=strict),
-            self.lines_before - self.rows_before,
-        )
+        spaced = is_spaced(self.text, self.delimiter)
+        rows = rows_in(each_line(self.text), self.delimiter, self.lines_before, spaced=spaced, strict=strict)
+        folded = self.lines_before - self.rows_before
         return (row._replace(number=row.number - folded) for row in rows) if folded else rows
+
+    def sample(self, rows: int) -> list[Row]:
+        """Its first rows, read leniently, as the delimiter is only a guess."""
+        return list(islice(self.rows(strict=False), rows))
 
     def starting_at(self, header: Row) -> "Table":
         start = sum(map(len, islice(each_line(self.text), header.line - 1 - self.lines_before)))
@@ -180,11 +183,12 @@ def _table(text: str, delimiter: str | None, skipped: int) -> Table:
 
 
 def _below_notes(text: str, delimiter: str, skipped: int) -> Iterator[Table]:
-    sample = list(islice(_rows(text, delimiter, skipped, strict=False), 2 * SAMPLE_ROWS))
+    whole = Table(text, delimiter, skipped, skipped)
+    sample = whole.sample(2 * SAMPLE_ROWS)
     for index, header in enumerate(sample[:SAMPLE_ROWS]):
         if index and _is_header(header, sample[:index], sample[index + 1 :], delimiter):
             with suppress(ValueError):
-                yield Table(text, delimiter, skipped, skipped).starting_at(header).tried()
+                yield whole.starting_at(header).tried()
 
 
 def _is_header(row: Row, notes: list[Row], body: list[Row], delimiter: str) -> bool:
@@ -236,10 +240,6 @@ def checked(delimiter: str) -> str:
     return delimiter
 
 
-def _rows(text: str, delimiter: str, skipped: int, *, strict: bool = True) -> Iterator[Row]:
-    return rows_in(each_line(text), delimiter, skipped, spaced=is_spaced(text, delimiter), strict=strict)
-
-
 def is_spaced(text: str, delimiter: str) -> bool:
     """Typed as `id, name`, the space belongs to the delimiter. Otherwise it is data."""
     header = _FIRST_LINE.search(text)
@@ -269,7 +269,7 @@ def _header_delimiter(text: str, skipped: int) -> str:
     samples = {
         delimiter: sample
         for delimiter in _DELIMITERS
-        if (sample := list(islice(_rows(text, delimiter, skipped, strict=False), SAMPLE_ROWS)))
+        if (sample := Table(text, delimiter, skipped, skipped).sample(SAMPLE_ROWS))
     }
     if len(samples) < len(_DELIMITERS):  # nothing but one kind of delimiter: every row is empty
         return next(delimiter for delimiter in _DELIMITERS if delimiter not in samples)

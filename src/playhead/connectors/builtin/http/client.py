@@ -13,6 +13,7 @@ from playhead.connectors.builtin.http.origins import HARMLESS_HEADERS, has_crede
 from playhead.connectors.builtin.http.request import Request, header_lines, parse_url
 from playhead.connectors.builtin.http.response import Answer, Reading
 from playhead.connectors.builtin.http.transport import Transport
+from playhead.connectors.builtin.network import NOT_IDEMPOTENT
 from playhead.connectors.bulk import digested
 from playhead.connectors.invocation import Invocation
 from playhead.definition.workflow import ActionStep
@@ -21,7 +22,6 @@ MAX_REDIRECTS = 10
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _GONE = (404, 410)
-_NOT_IDEMPOTENT = ("POST", "PATCH")
 _RETRIED_CODES = ("unavailable", "rate_limited", "error")
 
 _Origin = tuple[str, str | None, int | None]
@@ -57,7 +57,7 @@ class Client:
             if not acted:
                 raise
             message = f"{first} was answered with a redirect, and then {error.message}"
-            if first.method in _NOT_IDEMPOTENT and error.code in _RETRIED_CODES:
+            if first.method in NOT_IDEMPOTENT and error.code in _RETRIED_CODES:
                 raise AmbiguousOutcome("connection_lost", message, details=error.details) from error
             raise PossibleEffect(
                 error.code, message, details=error.details, retry_after=error.retry_after
@@ -72,7 +72,7 @@ class Client:
         config = context.config if at_home else {}
         automatic = {
             "Content-Type": request.content and request.content.type,
-            "Idempotency-Key": context.key if request.method in _NOT_IDEMPOTENT else None,
+            "Idempotency-Key": context.key if request.method in NOT_IDEMPOTENT else None,
         }
 
         async def send(authorization: str | None) -> Answer:

@@ -20,19 +20,11 @@ def has_credentials(settings: Iterable[str], headers: Iterable[str]) -> bool:
 
 def written_site(arguments: Value, secret: Callable[[str], str]) -> str | None:
     """A step's `url` up to its path, unless data has a say in that. `secret` gives one's value by name."""
-    given = arguments.value if isinstance(arguments, Constant) else arguments.source
+    given = secrets.as_written(arguments)
     url = given.get("url") if isinstance(given, dict) else None
     if not isinstance(url, str):
         return None
-    site = _SITE.match((url if isinstance(arguments, Constant) else _outline(url, secret)).strip())
+    if not isinstance(arguments, Constant):
+        url = "".join(_DATA if piece is None else piece for piece in secrets.pieces(url, secret))
+    site = _SITE.match(url.strip())
     return site[0] if site else None
-
-
-def _outline(source: str, secret: Callable[[str], str]) -> str:
-    from playhead.expressions.splitting import split
-
-    def stand_in(expression: str) -> str:
-        name = next(secrets.named_in_source("${{ " + expression + " }}"), None)
-        return secret(name) if name else _DATA
-
-    return "".join(part if isinstance(part, str) else stand_in(part.source) for part in split(source))

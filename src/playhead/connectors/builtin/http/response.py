@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome, PossibleEffect, Unsuccessful
 from playhead.connectors.builtin.http.request import Request
+from playhead.connectors.builtin.network import code_of
 from playhead.connectors.text import decoded, decoded_json, parse_json
 from playhead.values import limits
 from playhead.values.files import File
@@ -16,17 +17,6 @@ from playhead.values.json import Json, preview
 
 ERROR_BODY_BYTES = limits.MIB
 
-_CODES = {
-    401: "unauthorized",
-    403: "unauthorized",
-    404: "not_found",
-    408: "unavailable",
-    409: "conflict",
-    410: "not_found",
-    429: "rate_limited",
-    503: "unavailable",
-}
-_GATEWAY_LOST = (502, 504)
 _QUOTED_CHARACTERS = 200
 
 
@@ -93,14 +83,9 @@ class Answer(NamedTuple):
         details = self.details()
         quotation = f": {preview(details['body'], _QUOTED_CHARACTERS)}" if self.data else ""
         message = f"{self.request} answered {self.status}{quotation}"
-        if self.status in _GATEWAY_LOST:
-            return AmbiguousOutcome(
-                "connection_lost", message, details=details, retry_after=self._retry_after()
-            )
-        code = _CODES.get(self.status, "invalid_input" if 400 <= self.status < 500 else "error")
-        if self.status == 403 and "retry-after" in self.headers:
-            code = "rate_limited"
-        kind = PossibleEffect if code == "error" else ActionError
+        is_throttled = self.status == 403 and "retry-after" in self.headers
+        code = "rate_limited" if is_throttled else code_of(self.status)
+        kind = {"connection_lost": AmbiguousOutcome, "error": PossibleEffect}.get(code, ActionError)
         return kind(code, message, details=details, retry_after=self._retry_after())
 
     @property

@@ -9,9 +9,9 @@ from typing import Any
 from playhead.connectors.api import Unsuccessful
 from playhead.connectors.builtin.mcp.actions import EXTRA
 from playhead.connectors.discovery import Catalogue
-from playhead.connectors.extras import require_extra
 from playhead.connectors.foreign_schemas import ForeignSchemas, followed
 from playhead.connectors.modules import LoadError
+from playhead.connectors.needs import missing_extra
 from playhead.connectors.secrets import Hidden
 from playhead.definition.resolution import ActionSpec
 from playhead.values.json import Json, encode
@@ -21,7 +21,8 @@ _CALL_SECONDS = 300
 
 def catalogue(config: Json, folder: str, hidden: Hidden) -> Catalogue:
     """Asks the server. Raises LoadError."""
-    require_extra(*EXTRA)
+    if advice := missing_extra(*EXTRA):
+        raise LoadError(advice)
     try:
         listed = _on_own_loop(_list_tools(config, folder))
     except Unsuccessful as error:

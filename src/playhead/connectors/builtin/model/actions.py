@@ -1,4 +1,4 @@
-"""The `model` connector's contract. Describing it imports no model library: `model_client` does the work."""
+"""The `model` connector's contract. Describing it imports no model library: `client` does the work."""
 
 from functools import partial
 from importlib import import_module

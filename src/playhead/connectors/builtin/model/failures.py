@@ -8,6 +8,7 @@ from pydantic_ai.messages import ModelResponse
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome, Unsuccessful
 from playhead.connectors.builtin.model.messages import contents, is_paused
+from playhead.connectors.builtin.network import code_of
 from playhead.connectors.text import parse_json
 from playhead.values.json import Json, preview
 
@@ -26,7 +27,6 @@ _CODES: dict[type[Exception], str] = {
     exceptions.ModelEmptyResponseError: "unavailable",
 }
 _STATUS_CODES = {408: "unavailable", 409: "unavailable", 413: "too_large"}
-_GATEWAY_LOST = (502, 504)
 _QUOTED_CHARACTERS = 500
 # A gateway that has already sent its 200 puts the status that it meant into the error.
 _MEANT_CODES = {
@@ -54,7 +54,7 @@ def of_error(name: str, error: Exception, answer: httpx2.Response | None) -> Uns
         status = error.status_code
         message = f"{name} answered {status}: {preview(_explanation(error.body), _QUOTED_CHARACTERS)}"
         details = {"status": status, "body": error.body}
-        if status in _GATEWAY_LOST:
+        if code_of(status) == "connection_lost":
             return AmbiguousOutcome(
                 "connection_lost", message, retry_after=error.retry_after, details=details
             )

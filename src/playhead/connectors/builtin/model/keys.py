@@ -1,6 +1,6 @@
 """The keys that a model takes from the environment. Asking the model library would take seconds."""
 
-from playhead.definition.workflow import Constant, Value
+from playhead.values.json import Json
 
 VARIABLES = """
     ALIBABA_API_KEY ANTHROPIC_API_KEY AWS_BEARER_TOKEN_BEDROCK AZURE_OPENAI_API_KEY AZURE_VOICELIVE_API_KEY
@@ -14,10 +14,9 @@ VARIABLES = """
 """.split()  # noqa: SIM905
 
 
-def may_take_one(config: Value) -> bool:
+def may_take_one(config: Json) -> bool:
     """One with an `api_key` or a `base_url` takes none, but an input may make either null."""
-    settings = config.value if isinstance(config, Constant) else config.source
-    if not isinstance(settings, dict):
+    if not isinstance(config, dict):
         return True
-    given = (settings.get(key) for key in ("api_key", "base_url"))
+    given = (config.get(key) for key in ("api_key", "base_url"))
     return not any(text and "inputs" not in str(text) for text in given)

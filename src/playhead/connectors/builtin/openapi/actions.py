@@ -1,4 +1,4 @@
-"""The `openapi` connector's contract. `openapi_document` makes its actions, and `http_client` sends them."""
+"""The `openapi` connector's contract. `document` makes its actions, and the `http` client sends them."""
 
 from typing import Annotated, Required
 

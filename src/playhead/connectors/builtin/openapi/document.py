@@ -11,6 +11,7 @@ import msgspec
 from playhead.connectors.api import ActionError
 from playhead.connectors.builtin.file import formats as file_formats
 from playhead.connectors.builtin.http import contract as http
+from playhead.connectors.builtin.network import NOT_IDEMPOTENT
 from playhead.connectors.builtin.openapi.route import FORM, MULTIPART, Body, Field, Route, essence, is_json
 from playhead.connectors.discovery import Catalogue
 from playhead.connectors.foreign_schemas import ForeignSchemas, followed, or_null, with_parts
@@ -21,7 +22,6 @@ from playhead.values.files import FileValue
 from playhead.values.json import Json
 
 _METHODS = ("get", "head", "options", "trace", "put", "delete", "post", "patch")
-_NOT_IDEMPOTENT = ("post", "patch")
 _PLACES = ("path", "query", "header", "cookie")
 _IGNORED_HEADERS = ("accept", "content-type", "authorization")  # OpenAPI says so of parameters
 _STYLE_KEYS = {"style", "explode", "allowReserved"}
@@ -107,7 +107,7 @@ class _Document:
                     lambda convert: self._input(operation, parameters, body, media_type, convert)
                 ),
                 self._responses.standalone(lambda convert: _output(answers, convert)),
-                idempotent=operation.method not in _NOT_IDEMPOTENT,
+                idempotent=route.method not in NOT_IDEMPOTENT,
                 timeout=_TIMEOUT_SECONDS,
                 description="\n\n".join(dict.fromkeys(str(note).strip() for note in notes if note))
                 or f"{route.method} {route.path}",
@@ -144,7 +144,8 @@ class _Document:
         media_type: str | None,
         convert: Convert,
     ) -> Json:
-        given = self._given_headers | ({"idempotency-key"} if operation.method in _NOT_IDEMPOTENT else set())
+        is_keyed = operation.method.upper() in NOT_IDEMPOTENT
+        given = self._given_headers | ({"idempotency-key"} if is_keyed else set())
         properties, required = {}, []
         for argument, parameter in parameters.items():
             holder = next(iter(parameter["content"].values())) if parameter.get("content") else parameter

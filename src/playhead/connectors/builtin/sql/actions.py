@@ -9,9 +9,8 @@ from playhead.connectors import secrets
 from playhead.connectors.actions import LITERAL
 from playhead.connectors.api import ActionError, action
 from playhead.connectors.builtin.sql import receipts
-from playhead.connectors.extras import missing_extra
 from playhead.connectors.invocation import Invocation
-from playhead.connectors.needs import Needs, is_absolute
+from playhead.connectors.needs import Needs, is_absolute, missing_extra
 from playhead.values.json import Json
 
 CONTRACT_VERSION = "1"
