@@ -6,7 +6,7 @@ from playhead.connectors.actions import literal_arguments
 from playhead.connectors.secrets import as_written
 from playhead.definition.workflow import Constant, Value
 from playhead.documents.nodes import Mapping, Node, Scalar, Sequence
-from playhead.resolve.findings import Findings, is_absent, nearest
+from playhead.resolve.findings import is_absent, nearest
 from playhead.resolve.shapes import ANY, Shape, from_schema
 from playhead.resolve.values import Reading
 from playhead.values.json import Json, encode
@@ -66,7 +66,6 @@ class Arguments:
         owner: str,
         signature: Signature,
         reading: Reading,
-        findings: Findings,
         *,
         partial: bool = False,
         strict: bool = False,
@@ -80,15 +79,14 @@ class Arguments:
         self._owner = owner
         self._signature = signature
         self._reading = reading
-        self._findings = findings
+        self._findings = reading.findings
         self._explained: set[Node] = set()  # nodes with a better message than the validator's
 
     def read(self, node: Node | None, place: Node, *, secrets: bool) -> Value:
         """`place` is where to report missing arguments if none are given."""
         if node is None or is_absent(node):
             node = Mapping(place.source, place.line, place.column)
-        source = self._reading.read(node, self._signature.shape, secrets=secrets)
-        value = self._reading.value(source)
+        value = self._reading.whole(node, self._signature.shape, secrets=secrets)
         if isinstance(node, Mapping):
             self._check_structure(node, self._signature.shape, self._signature.noun, whole=not self._partial)
             if (isinstance(value, Constant) and not self._partial) or not self._signature.is_conditional:

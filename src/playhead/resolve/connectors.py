@@ -14,7 +14,7 @@ from playhead.expressions.splitting import ExpressionError
 from playhead.resolve import grammar
 from playhead.resolve.files import Folder
 from playhead.resolve.findings import nearest
-from playhead.resolve.packages import CONNECTOR, declared, load_package
+from playhead.resolve.packages import CONNECTOR, load_package
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json, encode
 from playhead.values.suggest import did_you_mean
@@ -42,11 +42,8 @@ class Connectors:
         self._loaded: dict[str, _Loaded | None] = {}  # None: it failed to load, which has been reported
 
     def declare(self, name: Node, declaration: Node) -> None:
-        alias = (
-            self._findings.name(name, "a connector's name", grammar.WORKFLOW_NAME, grammar.WORKFLOW_NAME_RULE)
-            or ""
-        )
-        fields = declared(declaration, f"the connector {alias}", grammar.CONNECTOR, self._findings)
+        alias = self._findings.name(name, "a connector's name", grammar.NAME) or ""
+        fields = self._findings.fields_or("use", declaration, f"the connector {alias}", grammar.CONNECTOR)
         use = fields.get("use", name)
         loaded = self.load(alias, self._findings.literal(use, "a connector"), use, fields)
         if "limit" in fields:
@@ -82,9 +79,9 @@ class Connectors:
 
     def check_origin(self, step: ActionStep, place: Node) -> None:
         """Data must not choose where an `http` connector's credentials go."""
-        loaded, config = self._loaded.get(step.connector), self.configs.get(step.connector)
-        if not loaded or (loaded.pin.origin, loaded.pin.use) != ("builtin", "http"):
+        if not self.is_builtin(step.connector, "http"):
             return
+        config = self.configs.get(step.connector)
         settings = config.node.entries if config and isinstance(config.node, Mapping) else {}
         headers = settings.get("headers")
         # Headers that are computed as a whole may have any name.
@@ -105,14 +102,13 @@ class Connectors:
 
     def models(self) -> list[str]:
         """The names that the `model` connector has been declared under."""
-        pins = {alias: loaded.pin for alias, loaded in self._loaded.items() if loaded}
-        return [alias for alias, pin in pins.items() if (pin.origin, pin.use) == ("builtin", "model")]
+        return [alias for alias in self._loaded if self.is_builtin(alias, "model")]
 
     def reading_arguments(self, reference: str) -> set[str]:
         """Those that `openapi` adds to an operation's own, which say how to take the answer."""
         alias, _, name = reference.partition(".")
         loaded = self._loaded.get(alias)
-        if not loaded or (loaded.pin.origin, loaded.pin.use) != ("builtin", "openapi"):
+        if not loaded or not self.is_builtin(alias, "openapi"):
             return set()
         return set(loaded.specs[name].binding.get("options", ()))
 

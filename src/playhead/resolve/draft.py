@@ -15,7 +15,7 @@ from playhead.resolve.connectors import Connectors
 from playhead.resolve.files import Folder
 from playhead.resolve.findings import Findings
 from playhead.resolve.scope import Records, Scope
-from playhead.resolve.shapes import ANY, Shape
+from playhead.resolve.shapes import ANY, BOOLEAN, Shape
 from playhead.resolve.values import Checks, Reading
 from playhead.resolve.yaml_mistakes import BARE_PATH
 from playhead.values.json import Json, describe
@@ -88,14 +88,10 @@ class Draft(Struct):
         return self.findings.flag(self.fields.get(key), key, default)
 
     def value(self, node: Node, wanted: Shape = ANY) -> Value:
-        reading = self.reading()
-        return reading.value(reading.read(node, wanted))
+        return self.reading().whole(node, wanted)
 
-    def expression(
-        self, node: Node, what: str, wanted: Shape, scope: Scope | None = None
-    ) -> tuple[Value, Shape]:
-        """The value of a key that always takes an expression."""
-        return self.reading(scope).expression(node, what, wanted)
+    def condition(self, fields: dict[str, Node], key: str, scope: Scope | None = None) -> Value | None:
+        return self.reading(scope).expression(fields[key], key, BOOLEAN)[0] if key in fields else None
 
     def duration(self, node: Node | None) -> Value | None:
         return self.checked(node, parse_duration) if node else None

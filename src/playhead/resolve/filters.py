@@ -7,7 +7,7 @@ from playhead.documents.nodes import Node
 from playhead.expressions.filters import BUILTIN_FILTERS, VERSION
 from playhead.resolve import grammar
 from playhead.resolve.files import Folder
-from playhead.resolve.packages import FILTERS, declared, load_package
+from playhead.resolve.packages import FILTERS, load_package
 from playhead.values.suggest import did_you_mean
 
 BUILTIN = "builtin"  # the name under which the built-in filters are pinned
@@ -22,12 +22,12 @@ class Filters:
         self._broken: set[str] = set()
 
     def declare(self, name: Node, declaration: Node) -> None:
-        alias = (
-            self._findings.name(name, "a package's name", grammar.IDENTIFIER, grammar.IDENTIFIER_RULE) or ""
-        )
+        alias = self._findings.name(name, "a package's name", grammar.IDENTIFIER) or ""
         if alias == BUILTIN:
             self._findings.error(name, f'"{BUILTIN}" names the built-in filters.', "Choose another name.")
-        fields = declared(declaration, f"the filter package {alias}", grammar.FILTER_PACKAGE, self._findings)
+        fields = self._findings.fields_or(
+            "use", declaration, f"the filter package {alias}", grammar.FILTER_PACKAGE
+        )
         use = fields.get("use", name)
         package_name = self._findings.literal(use, "a filter package")
         if found := load_package(FILTERS, package_name, use, fields, self._folder):

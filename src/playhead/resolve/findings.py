@@ -6,13 +6,15 @@ from typing import TypeVar
 
 from playhead.documents.nodes import Mapping, Node, Scalar, Sequence
 from playhead.resolve.foreign_keys import advice_for
+from playhead.resolve.grammar import Spelling
 from playhead.values.errors import InvalidFile, Problem
-from playhead.values.json import Json, describe
+from playhead.values.json import Json, describe, identical
 from playhead.values.suggest import did_you_mean
 
 Choice = TypeVar("Choice", bound=str)
 
 _MOST_LISTED = 12
+_FORMAT = 1
 
 
 def nearest(word: str, known: Collection[str], plural: str) -> str | None:
@@ -29,6 +31,11 @@ def described(node: Node) -> str:
 
 def is_absent(node: Node | None) -> bool:
     return node is None or (isinstance(node, Scalar) and node.is_null)
+
+
+def listed(node: Node) -> list[Node]:
+    """Where one item may stand for a list of it."""
+    return node.items if isinstance(node, Sequence) else [node]
 
 
 class Findings:
@@ -84,6 +91,22 @@ class Findings:
                     self.error(node, f'{what} needs the key "{name}".')
         return fields
 
+    def fields_or(
+        self, short: str, node: Node, what: str, known: Collection[str], required: Iterable[str] = ()
+    ) -> dict[str, Node]:
+        """As `fields`, where anything but a mapping is the value of the key `short`."""
+        return self.fields(node, what, known, required) if isinstance(node, Mapping) else {short: node}
+
+    def top_level(
+        self, document: Node, what: str, known: Collection[str], required: tuple[str, ...]
+    ) -> dict[str, Node]:
+        """The fields of a file. Its first `required` key gives its format, and `x-` keys are for anchors."""
+        anchors = [key.text for key in self.mapping(document, what) if key.text.startswith("x-")]
+        fields, key = self.fields(document, what, [*known, *anchors], required), required[0]
+        if key in fields and not identical(self.value(fields[key]), _FORMAT):
+            self.wrong(fields[key], key, f"{_FORMAT}, the format that this release reads")
+        return fields
+
     def unknown_key(self, key: Scalar, what: str, known: Collection[str]) -> str | None:
         """Gives the suggestion that it made."""
         suggestion = _colon_advice(key) or advice_for(key.text, known) or nearest(key.text, known, "keys")
@@ -130,10 +153,10 @@ class Findings:
     def note(self, node: Node | None, what: str) -> str | None:
         return None if is_absent(node) else self.text(node, what)
 
-    def name(self, node: Node | None, what: str, pattern: str, rule: str) -> str | None:
+    def name(self, node: Node | None, what: str, spelling: Spelling) -> str | None:
         text = self.text(node, what)
-        if node and text is not None and not re.fullmatch(pattern, text):
-            self.error(node, f'"{text}" cannot be {what}.', f"Use {rule}.")
+        if node and text is not None and not re.fullmatch(spelling.pattern, text):
+            self.error(node, f'"{text}" cannot be {what}.', f"Use {spelling.rule}.")
         return text
 
     def flag(self, node: Node | None, what: str, default: bool) -> bool:
@@ -143,6 +166,12 @@ class Findings:
         if not isinstance(value, bool):
             self.wrong(node, what, "true or false")
         return value is True
+
+    def count(self, node: Node, what: str, below: float = 2**31) -> int:
+        if type(value := self.value(node)) is int and 1 <= value < below:
+            return value
+        self.wrong(node, what, "a whole number from 1")
+        return 1
 
     def choice(self, node: Node | None, what: str, options: tuple[Choice, ...]) -> Choice:
         """The first option is the default."""

@@ -7,15 +7,21 @@ from playhead.values.json import Json
 Keys = dict[str, Json]  # a key to its JSON Schema, which has a description
 Language = Literal["bash", "sh", "python"]
 
-IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]*"
-IDENTIFIER_RULE = "letters, digits and _, and do not start with a digit"
-WORKFLOW_NAME = "[A-Za-z0-9_-]+"
-WORKFLOW_NAME_RULE = "letters, digits, _ and -"
+
+class Spelling(NamedTuple):
+    """What a sort of name may be."""
+
+    pattern: str
+    rule: str  # in words, after "Use"
+
+
+IDENTIFIER = Spelling("[A-Za-z_][A-Za-z0-9_]*", "letters, digits and _, and do not start with a digit")
+NAME = Spelling("[A-Za-z0-9_-]+", "letters, digits, _ and -")
+# What the APIs of all models accept.
+TOOL_NAME = Spelling("[A-Za-z][A-Za-z0-9_]{0,63}", "up to 64 letters, digits and _, and start with a letter")
 LANGUAGES: tuple[Language, ...] = ("bash", "sh", "python")
 PARSERS: tuple[Literal["text", "lines", "json", "file"], ...] = ("text", "lines", "json", "file")
 AMBIGUITY_POLICIES: tuple[Literal["hold", "fail"], ...] = ("hold", "fail")
-TOOL_NAME = "[A-Za-z][A-Za-z0-9_]{0,63}"  # what the APIs of all models accept
-TOOL_NAME_RULE = "up to 64 letters, digits and _, and start with a letter"
 TRIGGER_KINDS: tuple[Literal["schedule", "webhook", "event"], ...] = ("schedule", "webhook", "event")
 SIGNATURE_SCHEMES = ("github", "gitlab", "stripe", "slack", "standard", "hmac", "bearer")
 DIGESTS = ("sha256", "sha1", "sha512")

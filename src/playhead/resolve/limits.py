@@ -11,7 +11,6 @@ from playhead.resolve.shapes import ANY, Shape
 from playhead.resolve.values import Checks, Reading
 from playhead.values.times import parse_duration
 
-_MOST = 2**31
 _UNITS = {"sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h", "day": "d"}
 _RATE = re.compile(r"([0-9]{1,9}) */ *([0-9.]*) *([a-z]+?)(?:(?<=[a-z]{3})s)?")
 
@@ -24,9 +23,7 @@ def read_limit(node: Node, inputs: Shape, checks: Checks) -> Limit:
     if "rate" in fields:
         _read_rate(fields["rate"], limit, findings)
     if "at_once" in fields:
-        limit.at_once = findings.value(fields["at_once"])
-        if type(limit.at_once) is not int or not 1 <= limit.at_once < _MOST:
-            findings.wrong(fields["at_once"], "at_once", "a whole number from 1")
+        limit.at_once = findings.count(fields["at_once"], "at_once")
     limit.name = findings.literal(fields.get("name"), "a limit's name")
     if "key" in fields:
         reading = Reading(checks, Scope({"inputs": inputs}, limit="The key of a limit may read only inputs."))

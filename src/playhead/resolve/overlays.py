@@ -10,9 +10,8 @@ from playhead.resolve.files import Folder, key_of
 from playhead.resolve.schemas import is_schema, schema_as_written
 from playhead.resolve.shapes import referred
 from playhead.values import limits
-from playhead.values.json import Json, identical
+from playhead.values.json import Json
 
-_FORMAT = 1
 _TOP_KEYS = ("overlay", "actions", "label", "description")
 _SCHEMA_KEYS = ("input", "output")
 
@@ -31,11 +30,7 @@ def apply_overlays(paths: list[Node], folder: Folder, connectors: Connectors) ->
 
 def _apply(document: Node, folder: Folder, connectors: Connectors) -> None:
     findings = folder.findings
-    anchors = [key.text for key in findings.mapping(document, "an overlay") if key.text.startswith("x-")]
-    top = findings.fields(document, "an overlay", [*_TOP_KEYS, *anchors], ("overlay", "actions"))
-    if "overlay" in top and not identical(findings.value(top["overlay"]), _FORMAT):
-        findings.wrong(top["overlay"], "overlay", f"{_FORMAT}, the format that this release reads")
-
+    top = findings.top_level(document, "an overlay", _TOP_KEYS, ("overlay", "actions"))
     for name, node in findings.mapping(top.get("actions"), "actions").items():
         patches = findings.fields(node, f"the overlay of {name.text}", (*_SCHEMA_KEYS, "idempotent"))
         spec = connectors.action(name.text, name)

@@ -12,7 +12,6 @@ from playhead.connectors.modules import origin_of
 from playhead.connectors.neighbours import Neighbours
 from playhead.definition.resolution import CodePin, Origin
 from playhead.documents.nodes import Mapping, Node
-from playhead.resolve import grammar
 from playhead.resolve.discovery import FINDERS, Specs
 from playhead.resolve.files import Folder
 from playhead.resolve.findings import Findings
@@ -39,12 +38,6 @@ CONNECTOR = Sort(
     loading.BUILTIN_CONNECTORS,
 )
 FILTERS = Sort("filter package", loading.local_filters, loading.installed_filters, loading.FILTER_GROUP)
-
-
-def declared(declaration: Node, what: str, keys: grammar.Keys, findings: Findings) -> dict[str, Node]:
-    if not isinstance(declaration, Mapping):
-        return {"use": declaration}
-    return findings.fields(declaration, what, keys)
 
 
 def load_package(

@@ -9,7 +9,7 @@ from playhead.resolve.draft import Context, Draft, ReadBlock, ReadStep
 from playhead.resolve.kinds import agent, attempts, branches, loops, programs, simple
 from playhead.resolve.reads import Placed
 from playhead.resolve.scope import ERROR, Records, Scope, step_record
-from playhead.resolve.shapes import ANY, BOOLEAN, NULL, Shape, either
+from playhead.resolve.shapes import ANY, NULL, Shape, either
 from playhead.values.suggest import did_you_mean
 
 _READERS: dict[str, Callable[[Draft], ReadStep]] = {
@@ -63,7 +63,7 @@ class Blocks:
         id = self._id(node, loop)
         kind = self._kind(node)
         draft = Draft(id, node, node.entries, scope, loop, self._context, self.read)
-        when = draft.expression(node.entries["when"], "when", BOOLEAN)[0] if "when" in node.entries else None
+        when = draft.condition(node.entries, "when")
         if kind is None:
             # It may be a misspelt loop, whose names must not be reported as well.
             item = self._findings.text(node.entries.get("as"), "as") or "item"
@@ -86,7 +86,7 @@ class Blocks:
         place = node.entries.get("id")
         if place is None:
             self._findings.error(node, 'this step needs an "id".')
-        id = self._findings.name(place, "a step's id", grammar.IDENTIFIER, grammar.IDENTIFIER_RULE)
+        id = self._findings.name(place, "a step's id", grammar.IDENTIFIER)
         if place is None or id is None:
             return ""
         if id in self._placed:
@@ -116,9 +116,8 @@ class Blocks:
         for key in node.keys.values():
             if key.text in grammar.STEP and key.text not in allowed:
                 owners = ", ".join(name for name, other in grammar.KINDS.items() if key.text in other.takes)
-                advice = f"It goes with: {owners}." + " Steps run in the order written." * (
-                    key.text == "needs"
-                )
+                advice = f"It goes with: {owners}."
+                advice += " Steps run in the order written." if key.text == "needs" else ""
                 self._findings.error(key, f'"{key.text}" does not go with "{kinds[0]}".', advice)
         for name in kind.needs:
             if name not in node.entries and not any(did_you_mean(key.text, [name]) for key in unknown):
@@ -155,8 +154,7 @@ class Blocks:
             step.description = description
         step.timeout = draft.duration(fields.get("timeout")) or step.timeout
         step.commit = draft.flag("commit")
-        if "stop_after" in fields:
-            step.stop_after, _ = draft.expression(fields["stop_after"], "stop_after", BOOLEAN, afterwards)
+        step.stop_after = draft.condition(fields, "stop_after", afterwards)
         if "undo" in fields:
             scope = afterwards.unsure_of(step.id) if isinstance(step, Retried) else afterwards
             step.undo = self.read(fields["undo"], "undo", scope, draft.loop).steps

@@ -29,13 +29,14 @@ _TRIGGER_KEYS: dict[str, dict[str, Shape]] = {
 }
 _ONLY_WITH = {"missed": "schedule", "overlap": "schedule", "secret": "webhook"}
 _OF_HMAC = ("header", "digest", "encoding", "prefix")
+_HEADER = grammar.Spelling("[A-Za-z0-9_-]+", "letters, digits and -")
 _WRITE_A_SECRET = "Write secret: ${{ secrets.NAME }}."
 
 
 def read_triggers(node: Node | None, inputs: Signature, timezone: str, checks: Checks) -> dict[str, Trigger]:
     triggers = {}
     for name, body in checks.findings.mapping(node, "triggers").items():
-        checks.findings.name(name, "a trigger's name", grammar.WORKFLOW_NAME, grammar.WORKFLOW_NAME_RULE)
+        checks.findings.name(name, "a trigger's name", grammar.NAME)
         if trigger := _trigger(name.text, body, inputs, timezone, checks):
             triggers[name.text] = trigger
     return triggers
@@ -44,14 +45,10 @@ def read_triggers(node: Node | None, inputs: Signature, timezone: str, checks: C
 def read_concurrency(node: Node | None, inputs: Shape, checks: Checks) -> Concurrency | None:
     if node is None:
         return None
-    findings, fields = checks.findings, {"limit": node}
-    if isinstance(node, Mapping):
-        fields = findings.fields(node, "concurrency", grammar.CONCURRENCY, ["limit"])
-    limit = findings.value(fields["limit"]) if "limit" in fields else 1
-    if type(limit) is not int or not 1 <= limit < 2**31:
-        findings.wrong(fields["limit"], "the limit on runs", "a whole number from 1")
+    fields = checks.findings.fields_or("limit", node, "concurrency", grammar.CONCURRENCY, ["limit"])
+    limit = checks.findings.count(fields["limit"], "the limit on runs") if "limit" in fields else 1
     scope = Scope({"inputs": inputs}, limit="The key of concurrency may read only inputs.")
-    return Concurrency(limit, _text(fields.get("key"), "a key", Reading(checks, scope), findings))
+    return Concurrency(limit, _text(fields.get("key"), "a key", Reading(checks, scope)))
 
 
 def binding(trigger: Trigger) -> Json:
@@ -102,12 +99,12 @@ def _trigger(name: str, node: Node, inputs: Signature, timezone: str, checks: Ch
     scope = Scope({"trigger": shape}, limit='There is no run yet, so a trigger may read only "trigger".')
     if "when" in fields:
         trigger.when, _ = Reading(checks, scope).expression(fields["when"], "when", BOOLEAN)
-    trigger.key = _once_per(fields.get("key"), "key", Reading(checks, scope), findings)
+    trigger.key = _once_per(fields.get("key"), "key", Reading(checks, scope))
     if "signal" in fields:
-        trigger.signal = _signal(fields, Reading(checks, scope), findings)
+        trigger.signal = _signal(fields, Reading(checks, scope))
         return trigger
-    trigger.id = _once_per(fields.get("id"), "id", Reading(checks, scope), findings)
-    given = Arguments("this workflow", inputs, Reading(checks, scope), findings, strict=True)
+    trigger.id = _once_per(fields.get("id"), "id", Reading(checks, scope))
+    given = Arguments("this workflow", inputs, Reading(checks, scope), strict=True)
     value = given.read(fields.get("input"), node, secrets=False)
     trigger.input = None if is_absent(fields.get("input")) else value
     if trigger.kind == "schedule" and all(problem.warning for problem in findings.problems[earlier:]):
@@ -124,17 +121,18 @@ def _hmac(what: str, node: Node, fields: dict[str, Node], trigger: Trigger, find
         return
     if "header" not in fields:
         findings.error(node, f'{what} needs the "header" that holds the signature.', "Write header: NAME.")
-    header = findings.name(fields.get("header"), "a header's name", "[A-Za-z0-9_-]+", "letters, digits and -")
+    header = findings.name(fields.get("header"), "a header's name", _HEADER)
     trigger.header = (header or "").lower()
     trigger.digest = findings.choice(fields.get("digest"), "digest", grammar.DIGESTS)
     trigger.encoding = findings.choice(fields.get("encoding"), "encoding", grammar.ENCODINGS)
     trigger.prefix = findings.literal(fields.get("prefix"), "prefix") or ""
 
 
-def _signal(fields: dict[str, Node], reading: Reading, findings: Findings) -> Value:
+def _signal(fields: dict[str, Node], reading: Reading) -> Value:
     for key in fields.keys() & {"id", "input", "overlap"}:
-        findings.error(fields[key], f'"{key}" does not go with "signal", which starts no run.', "Remove one.")
-    given = findings.fields(fields["signal"], "signal", grammar.SIGNAL, ("run", "name"))
+        message = f'"{key}" does not go with "signal", which starts no run.'
+        reading.findings.error(fields[key], message, "Remove one.")
+    given = reading.findings.fields(fields["signal"], "signal", grammar.SIGNAL, ("run", "name"))
     return reading.value(
         {key: reading.read(node, ANY if key == "payload" else TEXT) for key, node in given.items()}
     )
@@ -168,33 +166,30 @@ def _secret(what: str, trigger: Node, node: Node | None, checks: Checks) -> Valu
     if node is None:
         findings.error(trigger, f'{what} needs a "secret", or anyone could start runs.', _WRITE_A_SECRET)
         return None
-    findings.filled(node, "a webhook's secret")
-    reading = Reading(checks, Scope({}, limit=_WRITE_A_SECRET))
-    secret = reading.value(reading.read(node, TEXT, secrets=True))
+    secret = Reading(checks, Scope({}, limit=_WRITE_A_SECRET)).text(node, "a webhook's secret", secrets=True)
     if isinstance(secret, Constant) and secret.value:
         findings.warn(node, "this secret is written out, so it is stored with the workfile.", _WRITE_A_SECRET)
     return secret
 
 
-def _once_per(node: Node | None, key: str, reading: Reading, findings: Findings) -> Value | None:
-    value = _text(node, f"a trigger's {key}", reading, findings)
+def _once_per(node: Node | None, key: str, reading: Reading) -> Value | None:
+    value = _text(node, f"a trigger's {key}", reading)
     if node and isinstance(value, Constant) and isinstance(value.value, str):
         advice = "Compute it from the trigger, inside ${{ }}."
-        findings.warn(node, f"this {key} never varies, so only one run will ever start.", advice)
+        reading.findings.warn(node, f"this {key} never varies, so only one run will ever start.", advice)
         if key == "id":
             try:
                 checked_id(value.value)
             except InvalidInput as error:
-                findings.error(node, str(error))
+                reading.findings.error(node, str(error))
     return value
 
 
-def _text(node: Node | None, what: str, reading: Reading, findings: Findings) -> Value | None:
+def _text(node: Node | None, what: str, reading: Reading) -> Value | None:
     if node is None:
         return None
-    findings.filled(node, what)
-    value = reading.value(reading.read(node, TEXT))
+    value = reading.text(node, what)
     if isinstance(value, Constant) and str(value.value).startswith("inputs."):
         advice = f"Write ${{{{ {value.value} }}}} to evaluate it."
-        findings.warn(node, "this is plain text, and the same for every run.", advice)
+        reading.findings.warn(node, "this is plain text, and the same for every run.", advice)
     return value

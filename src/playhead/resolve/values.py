@@ -32,7 +32,7 @@ class Reading:
     def __init__(self, checks: Checks, scope: Scope) -> None:
         self.computed: dict[Scalar, Shape] = {}  # the scalars that hold an expression
         self._checks = checks
-        self._findings = checks.findings
+        self.findings = checks.findings
         self._scope = scope
         self._names: dict[str, None] = {}
         self._steps: dict[str, None] = {}
@@ -42,24 +42,31 @@ class Reading:
     def read(self, node: Node, wanted: Shape = ANY, *, secrets: bool = False) -> Json:
         """The node as JSON, with its expressions checked and left in place."""
         self._scan(node, secrets)
-        return typed(node, wanted, self._findings)
+        return typed(node, wanted, self.findings)
+
+    def whole(self, node: Node, wanted: Shape = ANY, *, secrets: bool = False) -> Value:
+        """The value that this one node makes."""
+        return self.value(self.read(node, wanted, secrets=secrets))
+
+    def text(self, node: Node, what: str, *, secrets: bool = False) -> Value:
+        """As `whole`, of text that cannot be empty."""
+        self.findings.filled(node, what)
+        return self.whole(node, TEXT, secrets=secrets)
 
     def expression(self, node: Node, what: str, wanted: Shape) -> tuple[Value, Shape]:
         """The value of a key where text is an expression even without its wrapper."""
         value = self.value(self._read_bare(node))
         shape = self.shape(node)
         if not isinstance(node, Scalar | Sequence) or (isinstance(node, Scalar) and node.is_null):
-            self._findings.wrong(node, what, "an expression")
+            self.findings.wrong(node, what, "an expression")
         elif not shape.overlaps(wanted):
             joined = isinstance(node, Scalar) and OPENER in node.text
             advice = (
                 "Put the whole expression inside one ${{ }}." if joined and shape.allows("string") else None
             )
-            self._findings.warn(
-                node, f"{what} needs {wanted}, and this is {shape}, so it will fault.", advice
-            )
+            self.findings.warn(node, f"{what} needs {wanted}, and this is {shape}, so it will fault.", advice)
         elif isinstance(node, Sequence):
-            warn_of_bare_paths(node, self._findings)
+            warn_of_bare_paths(node, self.findings)
         return value, shape
 
     def _read_bare(self, node: Node) -> Json:
@@ -68,7 +75,7 @@ class Reading:
         self.computed[node] = ANY
         if node.text.lstrip().startswith("{{"):
             advice = "Leave the braces out, or write ${{ … }}."
-            self._findings.error(node, "{{ has no $, so it does not start an expression.", advice)
+            self.findings.error(node, "{{ has no $, so it does not start an expression.", advice)
         elif node.comment() and (error := _left_open(node.text)):
             self._unclosed(node, error)
         else:
@@ -94,7 +101,7 @@ class Reading:
         if isinstance(node, Sequence):
             return list_of(either(map(self.shape, node.items)))
         assert isinstance(node, Scalar)
-        return self.computed.get(node) or OF_KIND[kind_of(self._findings.value(node))]
+        return self.computed.get(node) or OF_KIND[kind_of(self.findings.value(node))]
 
     def is_literal(self, node: Node) -> bool:
         return not self.computed or not any(scalar in self.computed for scalar in node.scalars())
@@ -102,16 +109,16 @@ class Reading:
     def _scan(self, node: Node, secrets: bool) -> None:
         if isinstance(node, Scalar):
             if "{{" in node.text:
-                self._text(node, secrets)
+                self._scan_text(node, secrets)
             return
         for key in node.keys.values() if isinstance(node, Mapping) else ():
             if OPENER in key.text:
                 advice = "To compute keys, build the mapping in an expression, or use to_mapping."
-                self._findings.warn(key, "a key is plain text, so this expression is not evaluated.", advice)
+                self.findings.warn(key, "a key is plain text, so this expression is not evaluated.", advice)
         for child in node.children():
             self._scan(child, secrets)
 
-    def _text(self, node: Scalar, secrets: bool) -> None:
+    def _scan_text(self, node: Scalar, secrets: bool) -> None:
         try:
             parts = split(node.text)
         except ExpressionError as error:
@@ -123,7 +130,7 @@ class Reading:
                 shape = self._expression(node, part.source, part.offset, secrets)
                 self.computed[node] = shape if sole_expression(parts) else TEXT
             else:
-                warn_of_forgotten_dollar(node, part, self._findings)
+                warn_of_forgotten_dollar(node, part, self.findings)
 
     def _expression(self, node: Scalar, source: str, offset: int, secrets: bool) -> Shape:
         def locate(word: str) -> Node:
@@ -132,7 +139,7 @@ class Reading:
         try:
             usage = analyse(source)
         except ExpressionError as error:
-            self._findings.error(node.within(offset + error.offset), error.message)
+            self.findings.error(node.within(offset + error.offset), error.message)
             return ANY
         for name, *keys in (read.path for read in usage.reads):
             if name == "secrets":
@@ -150,10 +157,10 @@ class Reading:
                 advice = (
                     'It may stand in "env" and in the "with" of an action or a run, and in their templates.'
                 )
-                self._findings.error(
+                self.findings.error(
                     locate("link"), "a link cannot be used here, as it would be recorded.", advice
                 )
-        warn_of_literals(source, usage, locate, self._findings)
+        warn_of_literals(source, usage, locate, self.findings)
         return self._checks.reads.check(usage, self._scope, locate)
 
     def _secret(self, usage: Usage, place: Node, allowed: bool) -> None:
@@ -162,19 +169,19 @@ class Reading:
                 'It may stand in a connector\'s "config", in "env", in the "with" of an action, a tool '
                 'or a run, and in a webhook\'s "secret".'
             )
-            self._findings.error(place, "a secret cannot be used here.", advice)
+            self.findings.error(place, "a secret cannot be used here.", advice)
         elif usage.secret is not None:
             self._checks.secrets.add(usage.secret)
         else:
             advice = "Write ${{ secrets.NAME }}, and put any other text outside the braces."
-            self._findings.error(place, "a secret must stand alone in its ${{ }}.", advice)
+            self.findings.error(place, "a secret must stand alone in its ${{ }}.", advice)
 
     def _unclosed(self, node: Scalar, error: ExpressionError) -> None:
         if comment := node.comment():
             message = '" #" starts a YAML comment, which cuts this expression off.'
-            self._findings.error(comment, message, QUOTE_IT)
+            self.findings.error(comment, message, QUOTE_IT)
         else:
-            self._findings.error(node.within(error.offset), error.message)
+            self.findings.error(node.within(error.offset), error.message)
 
 
 def _wrapped(expression: str) -> str:

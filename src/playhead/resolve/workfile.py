@@ -26,9 +26,7 @@ from playhead.resolve.values import Checks, Reading
 from playhead.resolve.version import structural_version
 from playhead.resolve.yaml_mistakes import check_comments
 from playhead.resolve.zones import Zones
-from playhead.values.json import Json, encode, identical
-
-_FORMAT = 1
+from playhead.values.json import Json, encode
 
 
 class WorkfileReader:
@@ -40,7 +38,9 @@ class WorkfileReader:
         self.output: Shape = ANY  # until the steps have been read
         self._document = document
         self._findings = folder.findings
-        self._fields = self._top_level()
+        self._fields = self._findings.top_level(
+            document, "a workfile", grammar.TOP, grammar.REQUIRED_TOP_KEYS
+        )
         self._inputs = self._read_inputs()
         required = [name for name, schema in self._inputs.items() if "default" not in schema]
         shapes = {name: from_schema(schema) for name, schema in self._inputs.items()}
@@ -80,14 +80,6 @@ class WorkfileReader:
             secrets=sorted(checks.secrets),
         )
 
-    def _top_level(self) -> dict[str, Node]:
-        document, findings = self._document, self._findings
-        anchors = [key for key in document.entries if key.startswith("x-")]
-        fields = findings.fields(document, "a workfile", [*grammar.TOP, *anchors], grammar.REQUIRED_TOP_KEYS)
-        if "workfile" in fields and not identical(findings.value(fields["workfile"]), _FORMAT):
-            findings.wrong(fields["workfile"], "workfile", f"{_FORMAT}, the format that this release reads")
-        return fields
-
     def _read_inputs(self) -> dict[str, Json]:
         inputs: dict[str, Json] = {}
         for name, node in self._findings.mapping(self._fields.get("inputs"), "inputs").items():
@@ -103,9 +95,7 @@ class WorkfileReader:
 
     def _workflow(self, context: Context, zones: Zones) -> Workflow:
         fields, findings = self._fields, self._findings
-        name = findings.name(
-            fields.get("name"), "a workflow's name", grammar.WORKFLOW_NAME, grammar.WORKFLOW_NAME_RULE
-        )
+        name = findings.name(fields.get("name"), "a workflow's name", grammar.NAME)
         timezone = findings.literal(fields.get("timezone"), "timezone")
         if timezone is not None:
             zones.add(timezone, fields["timezone"])
@@ -134,7 +124,7 @@ class WorkfileReader:
         self.output = steps.output
         if "output" in fields:
             reading = Reading(context.checks, scope)
-            workflow.output = reading.value(reading.read(fields["output"]))
+            workflow.output = reading.whole(fields["output"])
             self.output = reading.shape(fields["output"])
         return workflow
 
@@ -144,9 +134,8 @@ class WorkfileReader:
         )
         configs = {}
         for name, (node, schema) in context.connectors.configs.items():
-            reading = Reading(context.checks, scope)
             settings = Arguments(
-                f"the connector {name}", Signature("setting", schema), reading, self._findings
+                f"the connector {name}", Signature("setting", schema), Reading(context.checks, scope)
             )
             configs[name] = settings.read(node, node, secrets=True)
         return configs

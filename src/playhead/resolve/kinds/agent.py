@@ -1,7 +1,7 @@
 """`agent`: its model, its prompt and its answer."""
 
 from playhead.definition.workflow import ActionStep, AgentStep, Constant, Retry, Value
-from playhead.documents.nodes import Mapping, Node, Scalar
+from playhead.documents.nodes import Node, Scalar
 from playhead.resolve.draft import Draft, ReadStep
 from playhead.resolve.findings import Findings
 from playhead.resolve.kinds.attempts import action_step
@@ -84,14 +84,11 @@ def _check_count(step: AgentStep, draft: Draft) -> None:
 
 
 def _check_name(config: Node, findings: Findings) -> None:
-    name = config.entries.get("name") if isinstance(config, Mapping) else None
+    name = config.child("name")
     if isinstance(name, Scalar) and name.is_text and ":" not in name.text and OPENER not in name.text:
         advice = f"Write openai-chat:{name.text} or anthropic:{name.text}, for example."
         findings.error(name, "a model's name starts with its provider.", advice)
 
 
 def _text(draft: Draft, key: str) -> Value | None:
-    if key not in draft.fields:
-        return None
-    draft.findings.filled(draft.fields[key], key)
-    return draft.value(draft.fields[key], TEXT)
+    return draft.reading().text(draft.fields[key], key) if key in draft.fields else None

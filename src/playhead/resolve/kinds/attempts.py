@@ -15,15 +15,16 @@ from playhead.definition.workflow import (
     Retry,
     Value,
 )
-from playhead.documents.nodes import Mapping, Node, Scalar, Sequence
+from playhead.documents.nodes import Mapping, Node, Scalar
 from playhead.resolve import grammar
 from playhead.resolve.arguments import Arguments, Signature
 from playhead.resolve.connectors import DETACHING, Connectors
 from playhead.resolve.draft import Draft, ReadStep
+from playhead.resolve.findings import listed
 from playhead.resolve.kinds.confirm import own_confirm, read_confirm, read_idempotent
 from playhead.resolve.kinds.tables import table_shape
 from playhead.resolve.scope import ERROR
-from playhead.resolve.shapes import ANY, BOOLEAN, TEXT, from_schema
+from playhead.resolve.shapes import ANY, TEXT, from_schema
 from playhead.values.suggest import did_you_mean
 from playhead.values.times import format_duration
 
@@ -61,7 +62,7 @@ def read_action(draft: Draft) -> ReadStep:
     ):
         output = from_schema(spec.result_schema)  # an OpenAPI document's schema is that of a 2xx, as JSON
 
-    arguments = Arguments(reference, signature, draft.reading(), draft.findings)
+    arguments = Arguments(reference, signature, draft.reading())
     step = action_step(
         draft.id, reference, spec, arguments.read(given, node, secrets=True), context.connectors
     )
@@ -93,9 +94,7 @@ def read_call(draft: Draft) -> ReadStep:
     callee = None if path is None else draft.context.find_callee(path, node)
     if callee:
         draft.context.calls[draft.id] = callee.key
-    arguments = Arguments(
-        path or "", callee.signature if callee else _UNKNOWN, draft.reading(), draft.findings
-    )
+    arguments = Arguments(path or "", callee.signature if callee else _UNKNOWN, draft.reading())
     input = arguments.read(draft.fields.get("with"), node, secrets=False)
     if draft.flag("detach"):
         step = action_step(draft.id, f"{DETACHING}.detach", draft.context.connectors.detaching(), input)
@@ -109,7 +108,7 @@ def read_effect(draft: Draft, step: Effect, *, idempotent: bool) -> None:
     read_idempotent(draft, step, idempotent)
     read_confirm(draft, step)
     if node := draft.fields.get("queue"):
-        queue = draft.findings.name(node, "a queue's name", grammar.WORKFLOW_NAME, grammar.WORKFLOW_NAME_RULE)
+        queue = draft.findings.name(node, "a queue's name", grammar.NAME)
         step.queue = None if queue == DEFAULT_QUEUE else queue
     step.on_ambiguous = draft.findings.choice(
         draft.fields.get("on_ambiguous"), "on_ambiguous", grammar.AMBIGUITY_POLICIES
@@ -120,19 +119,14 @@ def _retry(draft: Draft) -> Retry | None:
     node, findings = draft.fields.get("retry"), draft.findings
     if node is None:
         return None
-    fields = (
-        findings.fields(node, "retry", grammar.RETRY) if isinstance(node, Mapping) else {"attempts": node}
-    )
+    fields = findings.fields_or("attempts", node, "retry", grammar.RETRY)
     retry = Retry(
         attempts=_POLICY_ATTEMPTS,
         delay=draft.duration(fields.get("delay")),
         max_delay=draft.duration(fields.get("max_delay")),
         on=_codes(fields["on"], draft) if "on" in fields else None,
     )
-    if "when" in fields:
-        retry.when, _ = draft.expression(
-            fields["when"], "when", BOOLEAN, draft.scope.naming({"error": ERROR})
-        )
+    retry.when = draft.condition(fields, "when", draft.scope.naming({"error": ERROR}))
     for key, types, least, most, expected in (
         ("attempts", (int,), 1, 2**63 - 1, "a whole number from 1"),
         ("backoff", (int, float), 0, 2**63 - 1, "a number from 0"),
@@ -153,7 +147,7 @@ def _retry(draft: Draft) -> Retry | None:
 
 def _codes(node: Node, draft: Draft) -> list[str]:
     codes, findings = [], draft.findings
-    for item in node.items if isinstance(node, Sequence) else [node]:
+    for item in listed(node):
         code = findings.literal(item, "an error code") or ""
         codes.append(code)
         if isinstance(item, Scalar) and _STATUS.fullmatch(code):

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 from playhead.definition.workflow import Arm, ChooseStep, GroupStep, ParallelStep, RouteStep
-from playhead.documents.nodes import Node, Sequence
+from playhead.documents.nodes import Node
 from playhead.resolve import grammar
 from playhead.resolve.draft import Draft, ReadBlock, ReadStep
-from playhead.resolve.shapes import ANY, BOOLEAN, NULL, either, mapping_of
+from playhead.resolve.findings import listed
+from playhead.resolve.shapes import ANY, NULL, either, mapping_of
 from playhead.values.suggest import did_you_mean
 
 
@@ -16,7 +17,7 @@ def read_group(draft: Draft) -> ReadStep:
 
 
 def read_route(draft: Draft) -> ReadStep:
-    subject, _ = draft.expression(draft.fields["route"], "route", ANY)
+    subject, _ = draft.reading().expression(draft.fields["route"], "route", ANY)
     scope = draft.scope.guarded_by(subject)
     cases = {
         key.text: draft.block(node, f'the case "{key.text}"', scope)
@@ -36,7 +37,7 @@ def read_choose(draft: Draft) -> ReadStep:
     arms, outputs = [], []
     for node in draft.findings.items(draft.fields["choose"], "choose", "a list of {when, steps}"):
         fields = draft.findings.fields(node, "an arm of choose", grammar.ARM, grammar.ARM)
-        when = draft.expression(fields["when"], "when", BOOLEAN)[0] if "when" in fields else None
+        when = draft.condition(fields, "when")
         block = draft.block(fields.get("steps"), "steps", draft.scope.guarded_by(when))
         outputs.append(block.output)
         if when:
@@ -76,7 +77,7 @@ def _needs(draft: Draft, branches: Collection[str]) -> dict[str, list[str]]:
         return name or ""
 
     return {
-        branch(key): [*map(branch, node.items if isinstance(node, Sequence) else [node])]
+        branch(key): [*map(branch, listed(node))]
         for key, node in findings.mapping(draft.fields.get("needs"), "needs").items()
     }
 

@@ -1,5 +1,7 @@
 """`confirm`, and an `idempotent` that is a duration."""
 
+import math
+
 from playhead.definition.resolution import ActionSpec
 from playhead.definition.workflow import (
     AgentStep,
@@ -15,7 +17,7 @@ from playhead.documents.nodes import Mapping, Node, Scalar
 from playhead.resolve import grammar
 from playhead.resolve.draft import Draft
 from playhead.resolve.scope import ERROR
-from playhead.resolve.shapes import ANY, BOOLEAN, INTEGER, TEXT, mapping_of
+from playhead.resolve.shapes import ANY, INTEGER, TEXT, mapping_of
 
 _ATTEMPT = mapping_of({"key": TEXT, "number": INTEGER, "arguments": ANY, "started_at": TEXT, "error": ERROR})
 
@@ -24,7 +26,7 @@ def own_confirm(spec: ActionSpec | None, config: Node | None = None) -> Confirm 
     """That of the action itself, given its connector's config."""
     if spec is None or spec.confirms_after is None:
         return None
-    switch = config.entries.get(spec.confirms_with or "") if isinstance(config, Mapping) else None
+    switch = config and config.child(spec.confirms_with or "")
     is_on = spec.confirms_with is None or (isinstance(switch, Scalar) and switch.text.lower() == "true")
     return Confirm(after=spec.confirms_after) if is_on else None
 
@@ -47,19 +49,15 @@ def read_confirm(draft: Draft, step: Effect) -> None:
     if "after" in fields:
         confirm.after = _seconds(draft, fields["after"], "after")
     if "attempts" in fields:
-        if type(attempts := findings.value(fields["attempts"])) is int and attempts >= 1:
-            confirm.attempts = attempts
-        else:
-            findings.wrong(fields["attempts"], "a confirm's attempts", "a whole number from 1")
+        confirm.attempts = findings.count(fields["attempts"], "a confirm's attempts", below=math.inf)
     if not fields.keys() >= {"steps", "done"}:
         return
     scope = draft.scope.naming({"attempt": _ATTEMPT})
     block = draft.read_block(fields["steps"], "steps", scope, draft.loop)
     confirm.steps, scope = block.steps, scope.seeing(block.records)
-    confirm.done, _ = draft.expression(fields["done"], "done", BOOLEAN, scope)
+    confirm.done = draft.condition(fields, "done", scope)
     if "output" in fields:
-        reading = draft.reading(scope)
-        confirm.output = reading.value(reading.read(fields["output"], ANY))
+        confirm.output = draft.reading(scope).whole(fields["output"])
     for nested in walk(block.steps):
         if (objection := _objection(nested)) and (placed := draft.context.checks.reads.steps.get(nested.id)):
             findings.error(

@@ -10,11 +10,11 @@ from playhead.resolve import grammar
 from playhead.resolve.draft import Draft, ReadStep
 from playhead.resolve.findings import is_absent, nearest
 from playhead.resolve.scope import RESERVED_NAMES, Scope
-from playhead.resolve.shapes import BOOLEAN, NULL, OF_KIND, either, list_of
+from playhead.resolve.shapes import NULL, OF_KIND, either, list_of
 
 
 def read_for_each(draft: Draft) -> ReadStep:
-    items, shape = draft.expression(draft.fields["for_each"], "for_each", OF_KIND["array"])
+    items, shape = draft.reading().expression(draft.fields["for_each"], "for_each", OF_KIND["array"])
     name = _item_name(draft)
     concurrency = draft.count("concurrency", 1)
     concurrent = isinstance(concurrency, Constant) and concurrency.value != 1
@@ -27,7 +27,7 @@ def read_for_each(draft: Draft) -> ReadStep:
 
 def _item_name(draft: Draft) -> str:
     node = draft.fields.get("as")
-    name = draft.findings.name(node, "an item's name", grammar.IDENTIFIER, grammar.IDENTIFIER_RULE)
+    name = draft.findings.name(node, "an item's name", grammar.IDENTIFIER)
     if node and name and name.isidentifier() and (name in RESERVED_NAMES or not _reads_as_a_name(name)):
         draft.findings.error(
             node, f'"{name}" already means something in expressions.', "Choose another name."
@@ -53,8 +53,7 @@ def read_repeat(draft: Draft) -> ReadStep:
         collect=draft.flag("collect"),
         id=draft.id,
     )
-    if "until" in fields:
-        step.until, _ = draft.expression(fields["until"], "until", BOOLEAN, scope.seeing(body.records))
+    step.until = draft.condition(fields, "until", scope.seeing(body.records))
     return ReadStep(step, list_of(body.output) if step.collect else body.output)
 
 
@@ -85,7 +84,7 @@ def _transitions(
     transitions = []
     for item in draft.findings.items(node, "next", "a state's name, or a list of {when, to}"):
         fields = draft.findings.fields(item, "an entry of next", grammar.TRANSITION, ["to"])
-        when = draft.expression(fields["when"], "when", BOOLEAN, scope)[0] if "when" in fields else None
+        when = draft.condition(fields, "when", scope)
         if "to" in fields:
             transitions.append(Transition(_state(fields["to"], states, draft), when))
     return transitions

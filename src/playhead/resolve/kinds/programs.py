@@ -29,6 +29,7 @@ _STARTED_FILE = re.compile(
     r"(?P<path>[\w.][\w./-]*)",
     re.MULTILINE,
 )
+_VARIABLE = grammar.Spelling(r"[^=\x00]+", "a name with no = in it")
 _USE_ENV = 'Pass the value in "env" and read it as "$NAME", or in "with" and read standard input.'
 
 
@@ -90,7 +91,7 @@ def _command(node: Sequence, draft: Draft, reading: Reading) -> list[str]:
 def _environment(node: Node, draft: Draft, reading: Reading) -> dict[str, str]:
     environment = {}
     for key, value in draft.findings.mapping(node, "env").items():
-        draft.findings.name(key, "an environment variable's name", r"[^=\x00]+", "a name with no = in it")
+        draft.findings.name(key, "an environment variable's name", _VARIABLE)
         environment[key.text] = _as_written(value, f"the variable {key.text}", draft, reading, secrets=True)
     return environment
 

@@ -9,10 +9,9 @@ from playhead.definition.workflow import (
     SetStep,
     SleepStep,
     SleepUntilStep,
-    Value,
     WaitStep,
 )
-from playhead.documents.nodes import Mapping, Scalar
+from playhead.documents.nodes import Scalar
 from playhead.resolve import grammar
 from playhead.resolve.draft import Draft, ReadStep
 from playhead.resolve.findings import is_absent
@@ -24,19 +23,14 @@ _AN_ERROR = re.compile(r"\$\{\{\s*(steps\.\w+\.)?error\s*\}\}\s*")
 
 def read_set(draft: Draft) -> ReadStep:
     node, reading = draft.fields["set"], draft.reading()
-    value = reading.value(reading.read(node))
-    return ReadStep(SetStep(value, id=draft.id), reading.shape(node))
+    return ReadStep(SetStep(reading.whole(node), id=draft.id), reading.shape(node))
 
 
 def read_fail(draft: Draft) -> ReadStep:
     node, reading = draft.fields["fail"], draft.reading()
     if isinstance(node, Scalar) and _AN_ERROR.fullmatch(node.text):
         return ReadStep(FailStep(draft.value(node), id=draft.id), NULL)
-    given = (
-        draft.findings.fields(node, "fail", grammar.FAILURE)
-        if isinstance(node, Mapping)
-        else {"message": node}
-    )
+    given = draft.findings.fields_or("message", node, "fail", grammar.FAILURE)
     error = {"code": "error", "message": f"{draft.id} failed"}
     for key, child in given.items():
         if key == "details":
@@ -56,7 +50,7 @@ def read_sleep_until(draft: Draft) -> ReadStep:
 
 def read_wait(draft: Draft) -> ReadStep:
     fields, findings = draft.fields, draft.findings
-    step = WaitStep(_event_name(draft, "wait_for"), id=draft.id)
+    step = WaitStep(draft.reading().text(fields["wait_for"], "an event's name"), id=draft.id)
     if (match := fields.get("match")) and not is_absent(match):
         step.match = draft.value(match)
         if not (isinstance(match, Scalar) and not isinstance(step.match, Constant)):
@@ -70,9 +64,5 @@ def read_wait(draft: Draft) -> ReadStep:
 
 def read_emit(draft: Draft) -> ReadStep:
     payload = draft.value(draft.fields["with"]) if "with" in draft.fields else Constant(None)
-    return ReadStep(EmitStep(_event_name(draft, "emit"), payload, id=draft.id), NULL)
-
-
-def _event_name(draft: Draft, key: str) -> Value:
-    draft.findings.filled(draft.fields[key], "an event's name")
-    return draft.value(draft.fields[key], TEXT)
+    name = draft.reading().text(draft.fields["emit"], "an event's name")
+    return ReadStep(EmitStep(name, payload, id=draft.id), NULL)

@@ -33,9 +33,7 @@ def read_tools(draft: Draft) -> list[Tool]:
 def _entries(draft: Draft) -> list[_Entry]:
     findings, written = draft.findings, []
     for node in findings.items(draft.fields.get("tools"), "tools", "a list of actions"):
-        fields = {"action": node}
-        if isinstance(node, Mapping):
-            fields = findings.fields(node, "a tool", grammar.TOOL, ["action"])
+        fields = findings.fields_or("action", node, "a tool", grammar.TOOL, ["action"])
         if (reference := findings.literal(fields.get("action"), "a tool")) is not None:
             written.append(_Entry(reference, fields["action"], fields))
 
@@ -59,10 +57,7 @@ def _entries(draft: Draft) -> list[_Entry]:
 
 def _names(entries: list[_Entry], draft: Draft) -> list[str]:
     findings = draft.findings
-    given = [
-        findings.name(entry.fields.get("name"), "a tool's name", grammar.TOOL_NAME, grammar.TOOL_NAME_RULE)
-        for entry in entries
-    ]
+    given = [findings.name(entry.fields.get("name"), "a tool's name", grammar.TOOL_NAME) for entry in entries]
     names: list[str] = []
     taken, unnamed = set(filter(None, given)), set()
     for entry, name in zip(entries, given, strict=True):
@@ -112,7 +107,7 @@ def _tool(entry: _Entry, name: str, approve: bool, draft: Draft) -> Tool | None:
     step = action_step(f"{draft.id}:{name}", entry.reference, spec, Constant({}), draft.context.connectors)
     if isinstance(node, Mapping):
         signature = Signature("argument", spec.input)
-        fixed = Arguments(entry.reference, signature, draft.reading(), findings, partial=True)
+        fixed = Arguments(entry.reference, signature, draft.reading(), partial=True)
         step.arguments = fixed.read(node, node, secrets=True)
     elif node and not is_absent(node):
         advice = "Write each name out: the model must not be offered those."
