@@ -8,10 +8,9 @@ from pydantic_ai import providers
 from support.models import USAGE, Model, Says, calls
 from support.service import DROP, HANG, Reply, Service
 
-from playhead.connectors import needs
+from playhead.connectors import model_keys, needs
 from playhead.connectors.attempt import DispatchFailure
 from playhead.connectors.builtin.model import client as model_client
-from playhead.connectors.builtin.model import keys
 from playhead.values.schema import Schema
 
 HELLO = [{"role": "user", "text": "Hello?"}]
@@ -307,4 +306,4 @@ def test_every_variable_that_a_provider_takes_its_key_from_is_listed():
     source = "".join(path.read_text() for path in Path(providers.__file__).parent.glob("*.py"))
     declared = re.findall(r"\w+", " ".join(re.findall(r"credential_env_vars = \((.*?)\)", source, re.S)))
     assert "OPENAI_API_KEY" in declared
-    assert set(declared) <= set(keys.VARIABLES)
+    assert set(declared) <= set(model_keys.VARIABLES)

@@ -55,11 +55,11 @@ def masked_variables(pinned: Pinned) -> list[str]:
     for pins in pinned.all_pins():
         for name, pin in pins.connectors.items():
             if (pin.origin, pin.use) == ("builtin", "model"):
-                from playhead.connectors.builtin.model import keys
+                from playhead.connectors import model_keys
 
                 config = pinned.workfile(pins.workflow.path).workflow.configs.get(name)
-                if config and keys.may_take_one(as_written(config)):
-                    return [*pinned.secrets, *keys.VARIABLES]
+                if config and model_keys.may_take_one(as_written(config)):
+                    return [*pinned.secrets, *model_keys.VARIABLES]
     return pinned.secrets
 
 
