@@ -9,7 +9,8 @@ from support.service import Service
 from playhead.connectors.attempt import Attempt
 from playhead.connectors.performer import Performer
 from playhead.definition.workflow import Constant
-from playhead.expressions.values import Library, compile_arguments
+from playhead.expressions.library import Library
+from playhead.expressions.values import compile_arguments
 from playhead.resolve.resolver import resolve
 from playhead.values.errors import UnknownFile
 from playhead.values.files import File

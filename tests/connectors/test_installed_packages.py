@@ -8,7 +8,7 @@ from support import packages
 
 from playhead.connectors import modules
 from playhead.connectors.attempt import DispatchFailure
-from playhead.connectors.performer import moved_versions, pinned_filter
+from playhead.connectors.packages import moved_versions, pinned_filter
 
 CRM = {"connectors": {"crm": {"use": "acme_crm", "version": ">=1,<2"}}}
 FILTERS = {"filters": {"text": "acme_text"}}

@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from playhead.expressions.values import Library, compile_value
+from playhead.expressions.library import Library
+from playhead.expressions.values import compile_value
 from playhead.values.errors import Fault
 
 ZONES = ("America/New_York", "Asia/Kolkata", "Europe/Berlin")

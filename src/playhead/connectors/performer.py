@@ -8,14 +8,11 @@ from playhead.connectors.calls import ActionCall
 from playhead.connectors.files import AttemptFiles
 from playhead.connectors.invocation import Shared
 from playhead.connectors.modules import LoadError
-from playhead.connectors.packages import moved_versions, pinned_filter
 from playhead.connectors.requirements import Requirements
 from playhead.connectors.secrets import Hidden
 from playhead.connectors.services import Services
 from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import ActionStep, AnyStep, RunStep
-
-__all__ = ["Performer", "moved_versions", "pinned_filter"]
 
 # A worker meets new resolutions for as long as it lives, so its caches start afresh at this size.
 _CACHED_STEPS = 20_000

@@ -19,8 +19,6 @@ from playhead.values.errors import Fault
 from playhead.values.json import Json
 from playhead.values.secrets import MASK, SecretSlot
 
-__all__ = ["Library", "compile_arguments", "compile_value"]
-
 
 class _Tally(Struct):
     """What has gone into the value so far."""
