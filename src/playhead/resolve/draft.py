@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
+from playhead.connectors.secrets import as_written
 from playhead.definition.workflow import AnyStep, Block, Constant, Value
 from playhead.documents.nodes import Node, Scalar
 from playhead.resolve.arguments import Signature
@@ -14,7 +15,7 @@ from playhead.resolve.connectors import Connectors
 from playhead.resolve.files import Folder
 from playhead.resolve.findings import Findings
 from playhead.resolve.scope import Records, Scope
-from playhead.resolve.shapes import ANY, Shape
+from playhead.resolve.shapes import ANY, BOOLEAN, Shape
 from playhead.resolve.values import Checks, Reading
 from playhead.resolve.yaml_mistakes import BARE_PATH
 from playhead.values.json import Json, describe
@@ -87,14 +88,10 @@ class Draft(Struct):
         return self.findings.flag(self.fields.get(key), key, default)
 
     def value(self, node: Node, wanted: Shape = ANY) -> Value:
-        reading = self.reading()
-        return reading.value(reading.read(node, wanted))
+        return self.reading().whole(node, wanted)
 
-    def expression(
-        self, node: Node, what: str, wanted: Shape, scope: Scope | None = None
-    ) -> tuple[Value, Shape]:
-        """The value of a key that always takes an expression."""
-        return self.reading(scope).expression(node, what, wanted)
+    def condition(self, fields: dict[str, Node], key: str, scope: Scope | None = None) -> Value | None:
+        return self.reading(scope).expression(fields[key], key, BOOLEAN)[0] if key in fields else None
 
     def duration(self, node: Node | None) -> Value | None:
         return self.checked(node, parse_duration) if node else None
@@ -121,7 +118,7 @@ class Draft(Struct):
         if isinstance(node, Scalar) and not isinstance(value, Constant):
             return value
         try:
-            return Constant(convert(value.value if isinstance(value, Constant) else value.source))
+            return Constant(convert(as_written(value)))
         except ValueError as error:
             message, advice = (*error.args, None)[:2]
             if isinstance(node, Scalar) and BARE_PATH.match(node.text):

@@ -2,24 +2,15 @@
 
 from collections.abc import Callable
 
-from playhead.connectors import loading
 from playhead.definition.resolution import CodePin
 from playhead.documents.nodes import Node
 from playhead.expressions.filters import BUILTIN_FILTERS, VERSION
 from playhead.resolve import grammar
 from playhead.resolve.files import Folder
-from playhead.resolve.packages import Sort, declared, load_package
+from playhead.resolve.packages import FILTERS, load_package
 from playhead.values.suggest import did_you_mean
 
 BUILTIN = "builtin"  # the name under which the built-in filters are pinned
-_FILTERS = Sort(
-    "filter package",
-    loading.local_filters,
-    loading.installed_filters,
-    {},
-    loading.module_filters,
-    loading.FILTER_GROUP,
-)
 
 
 class Filters:
@@ -31,15 +22,15 @@ class Filters:
         self._broken: set[str] = set()
 
     def declare(self, name: Node, declaration: Node) -> None:
-        alias = (
-            self._findings.name(name, "a package's name", grammar.IDENTIFIER, grammar.IDENTIFIER_RULE) or ""
-        )
+        alias = self._findings.name(name, "a package's name", grammar.IDENTIFIER) or ""
         if alias == BUILTIN:
             self._findings.error(name, f'"{BUILTIN}" names the built-in filters.', "Choose another name.")
-        fields = declared(declaration, f"the filter package {alias}", grammar.FILTER_PACKAGE, self._findings)
+        fields = self._findings.fields_or(
+            "use", declaration, f"the filter package {alias}", grammar.FILTER_PACKAGE
+        )
         use = fields.get("use", name)
         package_name = self._findings.literal(use, "a filter package")
-        if found := load_package(_FILTERS, package_name, use, fields, self._folder):
+        if found := load_package(FILTERS, package_name, use, fields, self._folder):
             self.pins[alias], package = found
             self._names.update(f"{alias}.{filter}" for filter in package.filters)
         else:

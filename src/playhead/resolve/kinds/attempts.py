@@ -2,6 +2,8 @@
 
 import re
 
+from playhead.connectors.builtin.network import code_of
+from playhead.connectors.secrets import as_written
 from playhead.definition.resolution import ActionSpec
 from playhead.definition.workflow import (
     DEFAULT_MAX_DELAY,
@@ -13,15 +15,16 @@ from playhead.definition.workflow import (
     Retry,
     Value,
 )
-from playhead.documents.nodes import Mapping, Node, Scalar, Sequence
+from playhead.documents.nodes import Mapping, Node, Scalar
 from playhead.resolve import grammar
 from playhead.resolve.arguments import Arguments, Signature
 from playhead.resolve.connectors import DETACHING, Connectors
 from playhead.resolve.draft import Draft, ReadStep
+from playhead.resolve.findings import listed
 from playhead.resolve.kinds.confirm import own_confirm, read_confirm, read_idempotent
 from playhead.resolve.kinds.tables import table_shape
 from playhead.resolve.scope import ERROR
-from playhead.resolve.shapes import ANY, BOOLEAN, TEXT, from_schema
+from playhead.resolve.shapes import ANY, TEXT, from_schema
 from playhead.values.suggest import did_you_mean
 from playhead.values.times import format_duration
 
@@ -40,14 +43,6 @@ _CODES = (
     *("fault", "limit", "no_branch"),  # of a callee
 )
 _STATUS = re.compile(r"[0-9]+|[1-5]xx", re.IGNORECASE)
-_CODES_OF_STATUSES = {
-    "rate_limited": "429",
-    "unavailable": "408 503",
-    "connection_lost": "502 504",
-    "unauthorized": "401 403",
-    "not_found": "404 410",
-    "conflict": "409",
-}
 _UNKNOWN = Signature("argument", None)
 
 
@@ -67,15 +62,14 @@ def read_action(draft: Draft) -> ReadStep:
     ):
         output = from_schema(spec.result_schema)  # an OpenAPI document's schema is that of a 2xx, as JSON
 
-    arguments = Arguments(reference, signature, draft.reading(), draft.findings)
+    arguments = Arguments(reference, signature, draft.reading())
     step = action_step(
         draft.id, reference, spec, arguments.read(given, node, secrets=True), context.connectors
     )
     context.connectors.check_origin(step, node)
     read_effect(draft, step, idempotent=step.idempotent)
     if output is ANY and step.action == "read" and context.connectors.is_builtin(step.connector, "file"):
-        value = step.arguments
-        output = table_shape(value.value if isinstance(value, Constant) else value.source)
+        output = table_shape(as_written(step.arguments))
     return ReadStep(step, output)
 
 
@@ -100,9 +94,7 @@ def read_call(draft: Draft) -> ReadStep:
     callee = None if path is None else draft.context.find_callee(path, node)
     if callee:
         draft.context.calls[draft.id] = callee.key
-    arguments = Arguments(
-        path or "", callee.signature if callee else _UNKNOWN, draft.reading(), draft.findings
-    )
+    arguments = Arguments(path or "", callee.signature if callee else _UNKNOWN, draft.reading())
     input = arguments.read(draft.fields.get("with"), node, secrets=False)
     if draft.flag("detach"):
         step = action_step(draft.id, f"{DETACHING}.detach", draft.context.connectors.detaching(), input)
@@ -116,7 +108,7 @@ def read_effect(draft: Draft, step: Effect, *, idempotent: bool) -> None:
     read_idempotent(draft, step, idempotent)
     read_confirm(draft, step)
     if node := draft.fields.get("queue"):
-        queue = draft.findings.name(node, "a queue's name", grammar.WORKFLOW_NAME, grammar.WORKFLOW_NAME_RULE)
+        queue = draft.findings.name(node, "a queue's name", grammar.NAME)
         step.queue = None if queue == DEFAULT_QUEUE else queue
     step.on_ambiguous = draft.findings.choice(
         draft.fields.get("on_ambiguous"), "on_ambiguous", grammar.AMBIGUITY_POLICIES
@@ -127,19 +119,14 @@ def _retry(draft: Draft) -> Retry | None:
     node, findings = draft.fields.get("retry"), draft.findings
     if node is None:
         return None
-    fields = (
-        findings.fields(node, "retry", grammar.RETRY) if isinstance(node, Mapping) else {"attempts": node}
-    )
+    fields = findings.fields_or("attempts", node, "retry", grammar.RETRY)
     retry = Retry(
         attempts=_POLICY_ATTEMPTS,
         delay=draft.duration(fields.get("delay")),
         max_delay=draft.duration(fields.get("max_delay")),
         on=_codes(fields["on"], draft) if "on" in fields else None,
     )
-    if "when" in fields:
-        retry.when, _ = draft.expression(
-            fields["when"], "when", BOOLEAN, draft.scope.naming({"error": ERROR})
-        )
+    retry.when = draft.condition(fields, "when", draft.scope.naming({"error": ERROR}))
     for key, types, least, most, expected in (
         ("attempts", (int,), 1, 2**63 - 1, "a whole number from 1"),
         ("backoff", (int, float), 0, 2**63 - 1, "a number from 0"),
@@ -160,7 +147,7 @@ def _retry(draft: Draft) -> Retry | None:
 
 def _codes(node: Node, draft: Draft) -> list[str]:
     codes, findings = [], draft.findings
-    for item in node.items if isinstance(node, Sequence) else [node]:
+    for item in listed(node):
         code = findings.literal(item, "an error code") or ""
         codes.append(code)
         if isinstance(item, Scalar) and _STATUS.fullmatch(code):
@@ -180,8 +167,8 @@ def _refuse_status(item: Scalar, draft: Draft) -> None:
     if "run" in draft.fields:
         advice = "Write exit_status, which covers every status but 0."
     elif is_builtin or not item.is_text:
-        named = (code for code, statuses in _CODES_OF_STATUSES.items() if status in statuses.split())
-        advice = f"Write {next(named, 'invalid_input' if status.startswith('4') else 'error')}."
+        # A class, such as 4xx, gets the code of its first status.
+        advice = f"Write {code_of(int(status[:4].lower().replace('x', '0')))}."
         advice += "" if is_builtin else " If it is a code of your own, put it in quotes."
     else:
         return

@@ -175,10 +175,8 @@ def write(
     """Create or replace a file, all at once."""
     with located(context, path) as target:
         if not is_file(content):
-            layout = Layout(format or formats.for_content(path, content), delimiter, encoding, raw)
-            file = File(
-                formats.render(content, formats.with_suffix_delimiter(layout, path)), None, UNKNOWN_TYPE
-            )
+            layout = formats.for_writing(path, content, format, delimiter, encoding, raw)
+            file = File(formats.render(content, layout), None, UNKNOWN_TYPE)
         elif format or delimiter or encoding != "utf-8":
             raise ValueError("a file is written as it is. To convert it, write what file.read gives.")
         else:
@@ -203,8 +201,7 @@ def append(
     with located(context, path) as target:
         if is_file(content):
             raise ValueError("a file cannot be appended. Append what file.read gives.")
-        layout = Layout(format or formats.for_content(path, content), delimiter, encoding, raw)
-        layout = formats.with_suffix_delimiter(layout, path)
+        layout = formats.for_writing(path, content, format, delimiter, encoding, raw)
         formats.addition(content, layout, None)  # content that is refused leaves no empty file
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "a+b") as file:
@@ -255,11 +252,13 @@ def move(context: Context, path: Path, to: Path) -> Written:
         os.lstat(source)
     to = _destination(context, path, to)
     with located(context, to) as target:
-        if os.path.lexists(target):
-            raise ActionError("conflict", "it exists already. Delete it first, or move to another name.")
-        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.makedirs(folder := os.path.dirname(target), exist_ok=True)
         try:
-            with traces.moving(source, context.key):
+            # A rename replaces what it finds, so no other move may come between the look and it.
+            with traces.moving(source, context.key), traces.locked(os.path.realpath(folder)):
+                if os.path.lexists(target):
+                    advice = "Delete it first, or move to another name."
+                    raise ActionError("conflict", f"it exists already. {advice}")
                 shutil.move(source, target)
         except OSError:
             if not os.path.lexists(target):
