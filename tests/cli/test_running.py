@@ -186,6 +186,7 @@ def test_deploy_shows_what_changed_and_start_queues_a_run(shell):
         ("settle r once", "--retry"),
         ("settle r once --failed --retry", "--retry"),
         ("prune --older-than 30", "30d"),
+        ("prune --older-than 1.5", "1.5d"),
         ("list --since soon", "not a time"),
         ("rnu flow.yaml", '"run"'),
         *(

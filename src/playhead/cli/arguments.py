@@ -52,7 +52,17 @@ drain_option = click.option(
 
 def duration(text: str) -> str:
     """A bare number is seconds, as in a workfile."""
-    return f"{text}s" if text.replace(".", "", 1).isdecimal() else text
+    return f"{text}s" if _is_number(text) else text
+
+
+def require_unit(text: str, option: str) -> None:
+    """For a duration of days, where 30 would be seconds to whoever meant those."""
+    if _is_number(text):
+        raise click.BadParameter(f"give it a unit, such as {text}d.", param_hint=option)
+
+
+def _is_number(text: str) -> bool:
+    return text.replace(".", "", 1).isdecimal()
 
 
 def pairs(given: Iterable[str], option: str, form: str) -> dict[str, str]:

@@ -16,7 +16,7 @@ from playhead.engine.backend import Backend
 @with_engine
 async def prune(engine: Backend, older_than: str) -> None:
     """A run goes with its descendants, and stays while an unfinished fork reads it."""
-    if older_than.strip("0.").isdecimal():  # 30 would be read as seconds by whoever meant days
-        raise click.BadParameter(f"give it a unit, such as {older_than}d.", param_hint="--older-than")
+    if older_than.strip("0."):  # zero is the same in every unit
+        arguments.require_unit(older_than, "--older-than")
     pruned = await engine.prune(arguments.duration(older_than))
     terminal.result(f"Deleted {counted(pruned.runs, 'run')}.")

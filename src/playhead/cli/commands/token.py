@@ -2,7 +2,7 @@
 
 import click
 
-from playhead.cli import terminal
+from playhead.cli import arguments, terminal
 from playhead.cli.command import command, json_option, store_option
 from playhead.cli.render.words import table
 from playhead.cli.session import with_engine
@@ -30,8 +30,8 @@ async def create(
     engine: Backend, name: str, role: str, workflows: tuple[str, ...], expires: str | None
 ) -> None:
     """Print a new token, once."""
-    if expires and expires.replace(".", "", 1).isdecimal():  # 90 would be seconds, to whoever meant days
-        raise click.BadParameter(f"give it a unit, such as {expires}d.", param_hint="--expires")
+    if expires:
+        arguments.require_unit(expires, "--expires")
     terminal.result(await engine.create_token(name, role, workflows=workflows, expires=expires))
     deployed = {deployment.name for deployment in await engine.deployments()}
     for workflow in sorted({*workflows} - deployed):
