@@ -238,6 +238,24 @@ def test_each_act_is_recorded_with_its_token_and_reason(tmp_path):
         assert server.post("/api/runs/f/cancel", {"reason": "x" * 1001}).problem(422)
 
 
+def test_a_retry_of_every_held_attempt_is_recorded_with_its_token(tmp_path):
+    with serving(tmp_path) as server:
+        (server.folder / "bank.py").write_text(
+            "import playhead\n@playhead.action\ndef pay() -> int:\n"
+            "    raise playhead.AmbiguousOutcome('connection_lost', 'no answer')\n"
+        )
+        server.deploy("connectors: {bank: ./bank.py}\nsteps: [{id: pay, action: bank.pay}]")
+        server.start("r", "held")
+        server.post("/api/runs/r/resume", {"retry_ambiguous": True}, token=token(server, "operator", "desk"))
+
+        def settlers():
+            return [e["actor"] for e in server.get("/api/runs/r/history").json if e["type"] == "settled"]
+
+        eventually(settlers)
+        assert settlers() == ["desk"]
+        assert [deed.action for deed in server.call(server.engine.audit(actor="desk"))] == ["settle"]
+
+
 def test_tokens_and_delete_on_postgres(tmp_path, postgres_url):
     async def delete():
         async with Backend(postgres_url) as engine:

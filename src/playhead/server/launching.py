@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
-from contextvars import Context
 from typing import Any
 
 from playhead.engine.backend import Backend
@@ -20,7 +19,7 @@ async def resume(engine: Backend, run_id: str, **options: bool) -> Run:
     """The run, once this engine has taken it up. `options` are those of `Engine.resume`."""
     taken_up = asyncio.Event()
     work = engine.resume(run_id, park=True, snapshot_file=None, on_start=lambda _: taken_up.set(), **options)
-    await _launch(work, taken_up.wait(), Context())  # the run goes on in nobody's name
+    await _launch(work, taken_up.wait())
     return await engine.get(engine.current(run_id).id)
 
 
@@ -36,10 +35,8 @@ async def fork(engine: Backend, run_id: str, from_: str | None = None, id: str |
     return await engine.apart(lambda other: other.fork(run_id, from_=from_, id=id, queue=True))
 
 
-async def _launch(
-    work: Coroutine[Any, Any, Run], long_enough: Coroutine[Any, Any, object], context: Context | None = None
-) -> None:
-    task, patience = asyncio.create_task(work, context=context), asyncio.create_task(long_enough)
+async def _launch(work: Coroutine[Any, Any, Run], long_enough: Coroutine[Any, Any, object]) -> None:
+    task, patience = asyncio.create_task(work), asyncio.create_task(long_enough)
     _under_way.add(task)
     task.add_done_callback(_under_way.discard)
     try:
