@@ -228,3 +228,13 @@ def test_a_live_run_sees_a_result_as_its_history_gives_it(bench):
     """)
     assert repr(run.output[0]) == repr({"z": [1, 1.0, -0.0, 10**30, 1e300], "a": "\0\u2028"})
     assert repr(bench.call("replay", "r", verify=True).output) == repr(run.output)
+
+
+def test_work_apart_is_done_in_the_same_name(tmp_path):
+    async def main():
+        async with playhead.Engine(str(tmp_path / "store.db")) as engine:
+            with playhead.acting("kim", "a typo"):
+                await engine.apart(lambda other: other.set_state("flow", "key", 1))
+            return await engine.audit()
+
+    assert [(deed.actor, deed.reason) for deed in asyncio.run(main())] == [("kim", "a typo")]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from playhead.engine import arguments
 from playhead.engine.engine import Engine
@@ -11,14 +10,13 @@ from playhead.engine.lines import InLine, in_line
 from playhead.engine.lookups import follower, warn_if_imported
 from playhead.engine.methods.people import Token, token_of
 from playhead.engine.results import Delivery, Deployment, Run, RunSummary, Version, delivery_of, summary
-from playhead.engine.scope import in_scope, limited_to, narrowed, scope
+from playhead.engine.scope import in_scope, narrowed, scope
 from playhead.engine.uploads import uploaded
 from playhead.history.events import UNFINISHED
 from playhead.runtime.reader import HistoryReader
 from playhead.store.access import Access
 from playhead.store.database import retrying
 from playhead.store.records import DeliveryRow, DeploymentRow
-from playhead.values.acting import acting, who
 from playhead.values.errors import AlreadyDecided, RunStateError, UnknownRun
 from playhead.values.json import Json
 from playhead.values.positions import root_of
@@ -33,8 +31,6 @@ if TYPE_CHECKING:
     from playhead.engine.webhooks import Posted
     from playhead.telemetry.metrics import Metrics
     from playhead.values.files import File
-
-T = TypeVar("T")
 
 
 class Backend(Engine):
@@ -53,16 +49,6 @@ class Backend(Engine):
     def valid_token(self, hash: str) -> Token | None:
         row = self.access.valid_token(hash, self._clock())
         return token_of(row) if row else None
-
-    async def apart(self, work: Callable[[Self], Awaitable[T]]) -> T:
-        """The other thread acts as the same person, in the same scope."""
-        actor, workflows = who(), scope()
-
-        async def likewise(other: Self) -> T:
-            with acting(*actor), limited_to(workflows):
-                return await work(other)
-
-        return await super().apart(likewise)
 
     def require_in_scope(self, run_id: str) -> None:
         """Raises the same UnknownRun for another workflow's run as for one that does not exist."""

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from playhead.engine.lookups import deed
 from playhead.engine.results import Backfill, TriggerState
-from playhead.values.acting import acting
 from playhead.values.errors import InvalidInput, UnknownRun
 from playhead.values.suggest import did_you_mean
 
@@ -55,8 +54,7 @@ async def backfill(
 
     async def fill(other: Engine) -> Backfill:
         filler = Backfiller(other._store, other._catalog, self._clock, workflow, names, from_, until)
-        with acting(record.actor, record.note):
-            return filler.rehearse() if dry_run else filler.fill(record)
+        return filler.rehearse() if dry_run else filler.fill(record)
 
     return await self.apart(fill)
 

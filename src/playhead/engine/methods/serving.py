@@ -7,6 +7,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from concurrent import futures
 from contextlib import asynccontextmanager
+from contextvars import copy_context
 from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -147,14 +148,19 @@ def _threads() -> futures.Executor:
 
 
 async def apart(self: E, work: Callable[[E], Awaitable[T]]) -> T:
-    """Do long work with a second engine, on a thread of its own, so that this one's runs go on."""
+    """Do long work with a second engine, on a thread of its own, so that this one's runs go on.
+
+    It is done in the caller's name and scope.
+    """
 
     async def with_another() -> T:
         async with type(self)(self._location) as other:
             other._clock = self._clock
             return await work(other)
 
-    return await asyncio.wrap_future(_threads().submit(lambda: asyncio.run(with_another())))
+    return await asyncio.wrap_future(
+        _threads().submit(copy_context().run, lambda: asyncio.run(with_another()))
+    )
 
 
 async def publish(self: Engine, name: str, payload: Json = None) -> Reach:
