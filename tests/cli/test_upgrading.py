@@ -189,3 +189,21 @@ def test_a_run_that_was_upgraded_in_the_middle_of_its_work_gets_no_verdict(shell
     upgrade(shell)
     assert shell.json("backtest flow.yaml --json") == []
     assert "in the middle of its work" in shell("backtest flow.yaml r", exit=1).stdout
+
+
+def test_what_was_undone_is_named_in_its_order_after_an_upgrade(shell):
+    shell.flow("""
+        steps:
+          - {id: first, set: 1, undo: [{id: unfirst, set: 0}]}
+          - {id: each, repeat: 3, steps: [{id: a, set: 900, undo: [{id: back, set: 0}]}]}
+          - {id: last, set: 1, undo: [{id: unlast, set: 0}]}
+          - {id: due, wait_for: due}
+    """)
+    shell("run flow.yaml --id r --park", exit=3)
+    upgrade(shell)
+    assert "\nUndone: last, each.2.a, each.1.a, each.0.a, first\n" in shell("cancel r").stderr
+
+
+def test_a_verdict_is_printed_as_all_other_json_is(shell):
+    printed = shell("upgrade a\x9bb", exit=2).stdout
+    assert "\x9b" not in printed and json.loads(printed)["id"] == "a\x9bb"

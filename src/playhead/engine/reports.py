@@ -108,14 +108,13 @@ def schema_complaint(workfile: Workfile, name: str, payload: Json) -> str | None
 
 
 def undone_places(follower: Follower) -> Iterator[str]:
-    """The steps whose `undo` completed, the last to begin first. The follower must be a whole one."""
+    """The steps whose `undo` completed, in that order, its children's first. It must be a whole follower."""
     if any(step.undo for step in follower.progress.workfile.reachable_steps()):  # else no history is read
         progress = follower.catch_up()
         for node in reversed(progress.nodes.values()):
-            if node.undo == "completed":
-                yield Wait(progress.run_id, node).place
             for child in reversed(node.child_runs):
                 yield from undone_places(follower.child(child))
+        yield from (place_of(progress.run_id, position) for position in progress.undone)
 
 
 def possible_effects(follower: Follower) -> Iterator[str]:

@@ -36,6 +36,7 @@ class Progress:
         self.cancelling = False
         self.deeds: deque[Deed] = deque(maxlen=None if whole else _RECENT_DEEDS)
         self.deed_count = 0
+        self.undone: list[str] = []  # if it is whole, the positions whose `undo` completed, in that order
         self.root = Node("", "", None, None, 0)
         self.nodes = {"": self.root}  # by position
         self._whole = whole
@@ -301,6 +302,8 @@ class Progress:
             if n.step and n.outcome and n.outcome != "upgraded" and n.step.id in block
         ]
         node.undo = undo_outcome(node.step, event.status, ends)
+        if node.undo == "completed" and self._whole:
+            self.undone.append(node.position)
         around: Node | None = node
         while node.undo == "skipped" and around is not None and around.undone:
             around.undone = around.undo not in (None, "skipped") or any(

@@ -3,7 +3,6 @@
 import asyncio
 
 import click
-from msgspec.structs import asdict
 
 from playhead.cli import arguments, exits, terminal
 from playhead.cli.command import command
@@ -11,7 +10,6 @@ from playhead.cli.session import with_engine
 from playhead.engine.backend import Backend
 from playhead.engine.results import Upgraded
 from playhead.values.errors import PlayheadError, StoreError
-from playhead.values.json import encode
 
 _AT_ONCE = 200  # so that one run's attempt in flight holds up no other
 
@@ -53,7 +51,7 @@ async def upgrade(
             except PlayheadError as error:
                 result = Upgraded(id, "refused", None, str(error))
             refused.append(result.verdict == "refused")
-            terminal.result(encode(asdict(result)).decode())
+            terminal.result_json(result)
 
     await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
     return exits.REFUSED if any(refused) else exits.DONE
