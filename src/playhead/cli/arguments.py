@@ -15,6 +15,8 @@ from playhead.values.json import Json
 from playhead.values.limits import SLOTS
 from playhead.values.times import parse_duration
 
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
 run_argument = click.argument("run_id", metavar="RUN")
 id_option = click.option("--id", metavar="ID", help="The new run's id. By default one is made.")
 park_option = click.option("--park", is_flag=True, help="Return as soon as the run is only waiting.")
@@ -91,13 +93,23 @@ def json_argument(text: str, noun: str) -> Json:
     return parsed(data, noun, "Text needs double quotes inside the shell's own: '\"like this\"'.")
 
 
-def mending_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for name, metavar, help in (
-        ("--drop", "ID", "A step that took effect is gone from it."),
-        ("--rename", "OLD=NEW", "A step has another id in the new workfile."),
-    ):
-        function = click.option(name, metavar=metavar, multiple=True, help=help)(function)
-    return function
+def stacked(*options: Decorator) -> Decorator:
+    """One decorator that does what these do, written above each other."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+mending_options = stacked(
+    click.option(
+        "--rename", metavar="OLD=NEW", multiple=True, help="A step has another id in the new workfile."
+    ),
+    click.option("--drop", metavar="ID", multiple=True, help="A step that took effect is gone from it."),
+)
 
 
 def reason_option(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -123,7 +135,7 @@ def run_ids(given: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(id for one in given for id in (piped if one == "-" else [one])))
 
 
-def queue_options(help: str) -> Callable[[Any], Any]:
+def queue_options(help: str) -> Decorator:
     queues = click.option("--queue", "queues", metavar="NAME", multiple=True, help=help)
     slots = click.option(
         "--slots",
@@ -132,7 +144,7 @@ def queue_options(help: str) -> Callable[[Any], Any]:
         metavar="N",
         help=f"How many of its queues' attempts it makes at a time. Default: {SLOTS}.",
     )
-    return lambda function: queues(slots(function))
+    return stacked(queues, slots)
 
 
 own_queue_options = queue_options("Also make the attempts that the run has for this queue.")

@@ -1,6 +1,5 @@
 """The options by which `list` and `resume --all` choose runs."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ import click
 from playhead.cli import arguments
 from playhead.engine.results import STATUSES
 
-_OPTIONS = (
+filter_options = arguments.stacked(
     click.option("--status", type=click.Choice(STATUSES), multiple=True, help="Give it again to allow more."),
     click.option("--workflow", metavar="NAME", help="Only this workflow's."),
     click.option(
@@ -21,12 +20,6 @@ _OPTIONS = (
     click.option("--not-forked", is_flag=True, help="Leave out those that a fork has gone on from."),
     click.option("--outdated", is_flag=True, help="Unfinished, and not on the current deployment."),
 )
-
-
-def filter_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function
 
 
 def take_filters(options: dict[str, Any]) -> dict[str, Any]:

@@ -3,13 +3,12 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING
 
 from playhead.cli import exits, terminal
 from playhead.cli.command import command_line
 from playhead.cli.render.endings import ending_lines, trouble_lines
-from playhead.cli.render.problems import refusal_lines
 from playhead.cli.render.waits import line_lines, queue_line, rival_lines, wait_lines, wait_text
 from playhead.cli.render.words import some, status_word
 from playhead.cli.session import draining_on_signals
@@ -18,7 +17,6 @@ from playhead.engine.backend import Backend
 from playhead.engine.reports import is_race, possible_effects, undone_places, waits_of
 from playhead.engine.results import Run
 from playhead.runtime.clock import wall_clock
-from playhead.values.errors import PlayheadError
 from playhead.values.positions import root_of
 
 if TYPE_CHECKING:
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
 
 _FIRST_LOOK_SECONDS = 0.5
 _LAST_LOOK_SECONDS = 60
-# Of many runs, the one that most needs attention decides the exit code.
-_URGENCY = (exits.DONE, exits.CANCELLED, exits.UNFINISHED, exits.FAILED, exits.REFUSED, exits.DAMAGED)
 
 
 async def attend(
@@ -80,22 +76,6 @@ async def _conclude(engine: Backend, run: Run) -> int:
     if run.status == "completed":
         terminal.result_document(run.output)
     return exits.of_run(run.status)
-
-
-def report_one_of_many(name: str, outcome: Run | PlayheadError) -> int:
-    """A line of JSON for a run, or the refusal of the one that was named. Gives its exit code."""
-    if isinstance(outcome, PlayheadError):
-        first, *rest = refusal_lines(outcome)
-        terminal.say(f"{paint(name)}: {first}", *rest)
-        return exits.of_refusal(outcome)
-    terminal.result_json(
-        {key: getattr(outcome, key) for key in ("id", "status", "output", "error", "forked_from")}
-    )
-    return exits.of_run(outcome.status)
-
-
-def most_urgent(codes: Iterable[int]) -> int:
-    return max(codes, key=_URGENCY.index, default=exits.DONE)
 
 
 def _mention_waits(engine: Backend, run_id: str, over: threading.Event) -> None:

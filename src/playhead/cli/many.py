@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 
 from playhead.cli import exits, terminal
-from playhead.cli.foreground import most_urgent
 from playhead.cli.render.problems import refusal_lines
 from playhead.cli.terminal import paint
+from playhead.engine.results import Run
 from playhead.values.errors import PlayheadError, StoreError
 from playhead.values.json import Json
 
@@ -16,10 +16,25 @@ def is_one(run_ids: tuple[str, ...]) -> bool:
     return len(run_ids) == 1 and run_ids != ("-",)
 
 
+def ended(id: str, outcome: Run | PlayheadError) -> int:
+    """A line of JSON for a run, or only a message for a refusal. Gives the exit code."""
+    if isinstance(outcome, PlayheadError):
+        return _say_refusal(id, outcome)
+    terminal.result_json(
+        {key: getattr(outcome, key) for key in ("id", "status", "output", "error", "forked_from")}
+    )
+    return exits.of_run(outcome.status)
+
+
 def refused(id: str | None, error: PlayheadError) -> int:
+    code = _say_refusal(id, error)
+    terminal.result_json({"id": id, "refused": str(error)})
+    return code
+
+
+def _say_refusal(id: str | None, error: PlayheadError) -> int:
     first, *rest = refusal_lines(error)
     terminal.say(f"{paint(id)}: {first}" if id else first, *rest)
-    terminal.result_json({"id": id, "refused": str(error)})
     return exits.of_refusal(error)
 
 
@@ -35,4 +50,4 @@ async def reported(id: str, work: Awaitable[dict[str, Json]]) -> int:
 
 
 async def together(ids: Iterable[str], work: Callable[[str], Awaitable[int]]) -> int:
-    return most_urgent(await asyncio.gather(*map(work, ids)))
+    return exits.most_urgent(await asyncio.gather(*map(work, ids)))

@@ -1,6 +1,5 @@
 """What `worker` and `serve` share."""
 
-from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -18,7 +17,7 @@ def _log_json(ctx: click.Context, parameter: click.Parameter, wanted: bool) -> N
         ctx.with_resource(json_logs())
 
 
-_WORKER_OPTIONS = (
+worker_options = arguments.stacked(
     click.option(
         "--lease",
         metavar="DURATION",
@@ -46,12 +45,6 @@ _WORKER_OPTIONS = (
     # Not `--trace`, which `opentelemetry-instrument` would take for a short form of its own options.
     click.option("--tracing", is_flag=True, help="Emit OpenTelemetry spans for runs and attempts."),
 )
-
-
-def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_WORKER_OPTIONS):
-        function = option(function)
-    return function
 
 
 async def work(

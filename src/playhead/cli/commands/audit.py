@@ -4,10 +4,12 @@ import click
 
 from playhead.cli import arguments, terminal
 from playhead.cli.command import command, json_option
-from playhead.cli.render.words import table
+from playhead.cli.render.words import titled_table, to_the_second
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
+
+_TITLES = ("AT", "ACTOR", "ACTION", "WORKFLOW", "RUN", "REASON")
 
 
 @command("audit")
@@ -23,8 +25,7 @@ async def audit(
     if as_json:
         terminal.result_document(deeds)
     elif deeds:
-        titles = [paint(title, "dim") for title in ("AT", "ACTOR", "ACTION", "WORKFLOW", "RUN", "REASON")]
-        rows = ((f"{d.at[:19]}Z", d.actor, d.action, d.workflow, d.run, d.reason) for d in deeds)
-        terminal.result(*table([titles, *([paint(cell or "") for cell in row] for row in rows)]))
+        rows = ((to_the_second(d.at), d.actor, d.action, d.workflow, d.run, d.reason) for d in deeds)
+        terminal.result(*titled_table(_TITLES, ([paint(cell or "") for cell in row] for row in rows)))
     else:
         terminal.say("Nothing was found.")

@@ -4,7 +4,7 @@ import click
 
 from playhead.cli import terminal
 from playhead.cli.command import command, json_option
-from playhead.cli.render.words import shortened, status_word, table
+from playhead.cli.render.words import shortened, status_word, titled_table, to_the_second
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
@@ -42,7 +42,7 @@ async def deliveries(
         terminal.result_document(shown)
     elif shown:
         titles = ("NUMBER", "AT", "TRIGGER", "OUTCOME", "RUN", "STATUS", "MESSAGE")
-        terminal.result(*table([[paint(title, "dim") for title in titles], *map(_row, shown)]))
+        terminal.result(*titled_table(titles, map(_row, shown)))
     elif not found:
         terminal.say("No deliveries were found.")
     if shown and found[limit:]:
@@ -52,7 +52,7 @@ async def deliveries(
 def _row(delivery: PastDelivery) -> list[str]:
     return [
         str(delivery.number),
-        delivery.at.partition(".")[0] + "Z",
+        to_the_second(delivery.at),
         paint(delivery.trigger),
         delivery.outcome,
         paint(delivery.run or ""),

@@ -5,7 +5,7 @@ import click
 from playhead.cli import terminal
 from playhead.cli.command import command, json_option
 from playhead.cli.render.deployed import outdated_lines
-from playhead.cli.render.words import table
+from playhead.cli.render.words import titled_table, to_the_second
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
@@ -25,7 +25,7 @@ async def deployments(engine: Backend, name: str | None, as_json: bool) -> None:
         return terminal.result_document(versions)
     if not versions:
         return terminal.say("Nothing has been deployed.")
-    heading, *rows = table([[paint(title, "dim") for title in _HEADING], *map(_row, versions)])
+    heading, *rows = titled_table(_HEADING, map(_row, versions))
     terminal.result(heading)
     for row, version in zip(rows, versions, strict=True):
         terminal.result(row, *(f"  {paint(line, 'dim')}" for line in version.deployment.changes))
@@ -40,7 +40,7 @@ def _row(version: Version) -> list[str]:
         paint(deployment.name),
         str(version.number),
         deployment.version,
-        deployment.deployed_at.partition(".")[0] + "Z",
+        to_the_second(deployment.deployed_at),
         f"{version.runs:,}",
         paint("current", "green") if version.is_current else "",
     ]

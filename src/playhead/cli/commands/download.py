@@ -4,7 +4,7 @@ import click
 
 from playhead.cli import arguments, terminal
 from playhead.cli.command import command, json_option
-from playhead.cli.render.words import table
+from playhead.cli.render.words import titled_table
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
@@ -35,8 +35,7 @@ async def _list(engine: Backend, run_id: str, as_json: bool) -> None:
     if as_json:
         terminal.result_document(files)
     elif files:
-        titles = [paint(title, "dim") for title in ("NAME", "BYTES", "TYPE", "HASH")]
         rows = ([paint(f["name"]), f"{f['size']:,}", paint(f["media_type"]), f["hash"]] for f in files)
-        terminal.result(*table([titles, *rows]))
+        terminal.result(*titled_table(("NAME", "BYTES", "TYPE", "HASH"), rows))
     else:
         terminal.say(paint(f"Run {run_id} has no files."))

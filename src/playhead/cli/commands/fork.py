@@ -6,9 +6,9 @@ from functools import partial
 
 import click
 
-from playhead.cli import arguments, exits, terminal
+from playhead.cli import arguments, exits, many, terminal
 from playhead.cli.command import command, command_line
-from playhead.cli.foreground import attend, most_urgent, report_one_of_many
+from playhead.cli.foreground import attend
 from playhead.cli.render.words import counted, some
 from playhead.cli.resources import with_resources
 from playhead.cli.session import draining_on_signals, with_engine
@@ -79,7 +79,7 @@ async def fork(
         queue=queue,
         on_plan=_say_plan,
     )
-    if len(run_ids) == 1 and "-" not in run_ids and not queue:
+    if many.is_one(run_ids) and not queue:
         return await attend(engine, lambda on_start: start(sources[0], on_start=on_start), drain)
     with draining_on_signals(engine, drain) as stopping:
         return await _fork_each(sources, start, queue, concurrency, stopping)
@@ -99,11 +99,11 @@ async def _fork_each(
             try:
                 run = await start(source)
             except PlayheadError as error:
-                codes.append(report_one_of_many(source, error))
+                codes.append(many.ended(source, error))
             else:
                 if queue:
                     terminal.result(run.id)
-                codes.append(exits.DONE if queue else report_one_of_many(source, run))
+                codes.append(exits.DONE if queue else many.ended(source, run))
 
     await asyncio.gather(*(work() for _ in sources[:concurrency]))
     if left := list(remaining):
@@ -115,7 +115,7 @@ async def _fork_each(
         terminal.say(
             f"They are queued for the workers. If there is none, start one: {command_line('worker')}"
         )
-    return most_urgent(codes)
+    return exits.most_urgent(codes)
 
 
 def _say_plan(plan: ForkPlan) -> None:

@@ -7,7 +7,7 @@ import click
 from playhead.cli import terminal
 from playhead.cli.command import command, json_option
 from playhead.cli.filters import filter_options, take_filters
-from playhead.cli.render.words import status_word, table
+from playhead.cli.render.words import status_word, titled_table, to_the_second
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
@@ -40,8 +40,8 @@ async def list_runs(engine: Backend, /, limit: int | None, ids: bool, as_json: b
     elif not runs:
         terminal.say("No runs were found.")
     else:
-        heading = [paint(title, "dim") for title in ("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "ERROR")]
-        terminal.result(*table([heading, *map(_row, runs[: _TABLE_ROWS if cut else None])]))
+        titles = ("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "ERROR")
+        terminal.result(*titled_table(titles, map(_row, runs[: _TABLE_ROWS if cut else None])))
         if cut and len(runs) > _TABLE_ROWS:
             terminal.say(f"These are the newest {_TABLE_ROWS}. For more, give --limit.")
 
@@ -50,12 +50,11 @@ def _row(run: RunSummary) -> list[str]:
     took = run.ended_at and format_duration(
         (parse_instant(run.ended_at) - parse_instant(run.started_at)) / 1000
     )
-    started = run.started_at.partition(".")[0] + "Z"
     return [
         paint(run.id),
         paint(run.workflow),
         status_word(run.status),
-        started,
+        to_the_second(run.started_at),
         took or "",
         " ".join(filter(None, (_cause(run), _sequel(run)))),
     ]

@@ -8,7 +8,7 @@ from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
 from playhead.engine.results import LogEntry
-from playhead.values.positions import place_of
+from playhead.values.positions import depth_of, parent_of, place_of
 
 
 @command("logs")
@@ -41,7 +41,9 @@ async def logs(engine: Backend, run_id: str, position: str | None, follow: bool,
 
 
 def _mark(entry: LogEntry, run_id: str, position: str | None) -> str:
-    named = "/".join(entry.run.split("/")[: run_id.count("/") + 1])  # the run, or a successor of it
+    named = entry.run  # becomes the run that was named, or a successor of it
+    while depth_of(named) > depth_of(run_id):
+        named = parent_of(named)
     place = place_of(entry.run, entry.position, named)
     if entry.attempt > 1:
         return f"{place} (attempt {entry.attempt}) | "

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from playhead.cli import arguments, many, terminal
+from playhead.cli import arguments, exits, many, terminal
 from playhead.cli.command import command
 from playhead.cli.filters import filter_options, take_filters
-from playhead.cli.foreground import attend, most_urgent, report_one_of_many
+from playhead.cli.foreground import attend
 from playhead.cli.render.words import counted
 from playhead.cli.resources import with_resources
 from playhead.cli.session import draining_on_signals, with_engine
@@ -77,7 +77,7 @@ async def _resume(
 
     async def report(id: str) -> int:
         run = await outcome(id)
-        return many.refused(id, run) if isinstance(run, PlayheadError) else report_one_of_many(id, run)
+        return many.refused(id, run) if isinstance(run, PlayheadError) else many.ended(id, run)
 
     ids = await _unfinished(engine, filters) if filters else arguments.run_ids(run_ids)
     with draining_on_signals(engine, drain):
@@ -87,7 +87,7 @@ async def _resume(
             outcomes = dict(zip(ids, await asyncio.gather(*map(outcome, ids)), strict=True))
         else:
             outcomes = await engine.resume_all(**options)
-    code = most_urgent([report_one_of_many(id, run) for id, run in outcomes.items()])
+    code = exits.most_urgent([many.ended(id, run) for id, run in outcomes.items()])
     terminal.say(f"Found {counted(len(outcomes), 'unfinished run')}.")
     return code
 

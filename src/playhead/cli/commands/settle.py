@@ -7,9 +7,8 @@ import click
 import msgspec
 from msgspec import UNSET, Struct
 
-from playhead.cli import arguments, many, terminal
+from playhead.cli import arguments, exits, many, terminal
 from playhead.cli.command import command, command_line
-from playhead.cli.foreground import most_urgent
 from playhead.cli.render.next_move import next_move
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
@@ -82,7 +81,7 @@ async def settle(
         is_idle = is_idle or not (codes[-1] or await engine.is_executing(engine.current(order.id).id))
     if is_idle:
         terminal.say(f"Unless workers go on with them: {command_line('resume', options=('--all',))}")
-    return most_urgent(codes)
+    return exits.most_urgent(codes)
 
 
 async def _settle(engine: Backend, order: _Order, usual: _Order) -> dict[str, Json]:

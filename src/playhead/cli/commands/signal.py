@@ -4,9 +4,8 @@ import re
 
 import click
 
-from playhead.cli import arguments, many, terminal
+from playhead.cli import arguments, exits, many, terminal
 from playhead.cli.command import command
-from playhead.cli.foreground import most_urgent
 from playhead.cli.render.next_move import next_move
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
@@ -38,7 +37,7 @@ async def signal(engine: Backend, words: tuple[str, ...], key: str | None, to: s
         return {"sent": is_sent}
 
     if not many.is_one(runs):
-        return most_urgent([await many.reported(id, sent(id)) for id in arguments.run_ids(runs)])
+        return exits.most_urgent([await many.reported(id, sent(id)) for id in arguments.run_ids(runs)])
     run_id = runs[0]
     is_sent = await engine.signal(run_id, name, value, key=key, to=to)
     run_id = engine.current(run_id).id

@@ -4,7 +4,7 @@ import click
 
 from playhead.cli import arguments, terminal
 from playhead.cli.command import command, json_option, store_option
-from playhead.cli.render.words import table
+from playhead.cli.render.words import titled_table, to_the_second
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
@@ -48,8 +48,8 @@ async def list_(engine: Backend, as_json: bool) -> None:
     if as_json:
         terminal.result_document(tokens)
     elif tokens:
-        titles = [paint(title, "dim") for title in ("NAME", "ROLE", "WORKFLOWS", "CREATED", "STATE")]
-        terminal.result(*table([titles, *(_row(one, engine.now()) for one in tokens)]))
+        titles = ("NAME", "ROLE", "WORKFLOWS", "CREATED", "STATE")
+        terminal.result(*titled_table(titles, (_row(one, engine.now()) for one in tokens)))
     else:
         terminal.say("There are no named tokens.")
 
@@ -66,13 +66,12 @@ async def revoke(engine: Backend, name: str) -> None:
 def _row(one: Token, now: int) -> list[str]:
     state = "valid"
     if one.revoked_at:
-        state = f"revoked {one.revoked_at[:19]}Z"
+        state = f"revoked {to_the_second(one.revoked_at)}"
     elif one.expires_at:
-        state = (
-            f"{'valid until' if parse_instant(one.expires_at) > now else 'expired'} {one.expires_at[:19]}Z"
-        )
+        word = "valid until" if parse_instant(one.expires_at) > now else "expired"
+        state = f"{word} {to_the_second(one.expires_at)}"
     workflows = paint(", ".join(one.workflows or ["(all)"]))
-    return [paint(one.name), one.role, workflows, f"{one.created_at[:19]}Z", state]
+    return [paint(one.name), one.role, workflows, to_the_second(one.created_at), state]
 
 
 for _command in (create, list_, revoke):

@@ -2,7 +2,7 @@
 
 from playhead.cli import terminal
 from playhead.cli.command import command, json_option
-from playhead.cli.render.words import table
+from playhead.cli.render.words import titled_table, to_the_second
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
@@ -21,7 +21,7 @@ async def workers(engine: Backend, as_json: bool) -> None:
         return terminal.result_document(found)
     if not found:
         return terminal.say("No worker is alive.")
-    return terminal.result(*table([[paint(title, "dim") for title in _HEADING], *map(_row, found)]))
+    return terminal.result(*titled_table(_HEADING, map(_row, found)))
 
 
 def _row(worker: Json) -> list[str]:
@@ -30,6 +30,6 @@ def _row(worker: Json) -> list[str]:
         paint(", ".join(worker["queues"])),
         f"{worker['runs']:,}",
         f"{worker['attempts']}/{worker['slots']}" if worker["slots"] else "",
-        worker["since"].partition(".")[0] + "Z",
+        to_the_second(worker["since"]),
         paint(worker["version"]),
     ]

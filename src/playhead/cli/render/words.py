@@ -1,6 +1,6 @@
 """Small pieces of prose and layout."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from playhead.cli.terminal import paint, unstyled
 
@@ -50,3 +50,11 @@ def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
         cells = (cell + " " * (width - len(unstyled(cell))) for cell, width in zip(row, widths, strict=True))
         lines.append((indent + "  ".join(cells)).rstrip())
     return lines
+
+
+def titled_table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return table([[paint(title, "dim") for title in titles], *rows])
+
+
+def to_the_second(instant: str) -> str:
+    return f"{instant[:19]}Z"
