@@ -7,6 +7,7 @@ from contextlib import suppress
 from playhead.definition.pinned import Pinned, Workfile
 from playhead.definition.workflow import RunStep
 from playhead.values.errors import InvalidInput
+from playhead.values.ids import checked_id, new_id
 from playhead.values.json import Json
 from playhead.values.models import is_pydantic
 from playhead.values.plain import NotJson, TooLarge, plain
@@ -53,6 +54,17 @@ def injections(workfile: Workfile, given: Mapping[str, object] | None) -> dict[s
                 )
             )
     return outputs
+
+
+def new_run_id(given: str | None, now: int) -> str:
+    return new_id(now) if given is None else checked_id(given)
+
+
+def seconds(option: str, duration: Json) -> float:
+    try:
+        return parse_duration(duration)
+    except ValueError as error:
+        raise InvalidInput(f"{option}: {error}.") from None
 
 
 def ago(value: Json, now: int) -> int:

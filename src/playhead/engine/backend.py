@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from playhead.engine import arguments
 from playhead.engine.engine import Engine
 from playhead.engine.lines import InLine, in_line
-from playhead.engine.lookups import follower, warn_if_imported
+from playhead.engine.lookups import follower, outdated_by, start_of, warn_if_imported
 from playhead.engine.methods.people import Token, token_of
-from playhead.engine.results import Delivery, Deployment, Run, RunSummary, Version, delivery_of, summary
+from playhead.engine.results import (
+    Delivery,
+    Deployment,
+    Run,
+    RunSummary,
+    Upgraded,
+    Version,
+    delivery_of,
+    summary,
+)
 from playhead.engine.scope import in_scope, narrowed, scope
 from playhead.engine.uploads import uploaded
 from playhead.history.events import UNFINISHED
-from playhead.runtime.reader import HistoryReader
 from playhead.store.access import Access
 from playhead.store.database import retrying
 from playhead.store.records import DeliveryRow, DeploymentRow
-from playhead.values.errors import AlreadyDecided, RunStateError, UnknownRun
+from playhead.values.errors import AlreadyDecided, PlayheadError, RunStateError, StoreError, UnknownRun
 from playhead.values.json import Json
 from playhead.values.positions import root_of
 
@@ -31,6 +41,8 @@ if TYPE_CHECKING:
     from playhead.engine.webhooks import Posted
     from playhead.telemetry.metrics import Metrics
     from playhead.values.files import File
+
+_UPGRADES_AT_ONCE = 200  # so that one run's attempt in flight holds up no other
 
 
 class Backend(Engine):
@@ -125,15 +137,34 @@ class Backend(Engine):
     def renamed_since(self, run_id: str) -> set[str]:
         """The ids, old and new, of the steps that have been renamed in upgrades of this run."""
         later = self._store.lineages.succession(self._store.runs.get(run_id))[1:]
-        renames = (HistoryReader(self._store, row.root).started(row.id).rename or {} for row in later)
+        renames = (start_of(self._store, row).rename or {} for row in later)
         return {id for rename in renames for pair in rename.items() for id in pair}
+
+    async def upgrade_each(
+        self, run_ids: Iterable[str], on_verdict: Callable[[Upgraded], object] | None = None, **options: Any
+    ) -> builtins.list[Upgraded]:
+        """`options` are those of `upgrade`. Every refusal is a verdict, unless the store itself has failed."""
+        room = asyncio.Semaphore(_UPGRADES_AT_ONCE)
+
+        async def upgrade(id: str) -> Upgraded:
+            async with room:
+                try:
+                    self.require_in_scope(id)
+                    verdict = await self.upgrade(id, **options)
+                except StoreError:
+                    raise
+                except PlayheadError as error:
+                    verdict = Upgraded(id, "refused", None, str(error))
+            if on_verdict is not None:
+                on_verdict(verdict)
+            return verdict
+
+        return await asyncio.gather(*map(upgrade, run_ids))
 
     def outdated(self, workflow: str) -> int:
         """How many of its unfinished runs are not on its current deployment."""
-        if (current := self._store.contents.deployment(workflow)) is None:
-            return 0
-        runs = self._store.runs.unfinished_by_resolution(workflow)
-        return sum(runs.values()) - runs.get(current.resolution, 0)
+        current = self._store.contents.deployment(workflow)
+        return outdated_by(self._store, current) if current else 0
 
     def is_outdated(self, run_id: str) -> bool:
         row = self._store.runs.get(run_id)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from playhead.engine.lookups import unfinished_in
 from playhead.engine.results import Hold, RunSummary
 from playhead.history.events import DispatchFailed
 from playhead.runtime.host.loader import Loader
@@ -44,8 +45,7 @@ def holds_of(engine: Engine, top: RunRow) -> list[Hold]:
     store = engine._store
     try:
         with store.database.reading():
-            rows = [row for row in (top, *store.runs.descendants(top)) if row.ended_at is None]
-            holds = [hold for row in rows for hold in _own_holds(engine, row)]
+            holds = [hold for row in unfinished_in(store, top) for hold in _own_holds(engine, row)]
     except (DamagedHistory, UnsupportedFormat) as error:
         return [Hold("", UNREADABLE, str(error))]
     refusal = store.ownership.refusal(top.id)

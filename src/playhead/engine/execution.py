@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from playhead.engine.arguments import Path
+from playhead.engine.arguments import Path, new_run_id
 from playhead.engine.lookups import deed, shown_event
 from playhead.engine.results import Run, run_of_machine
 from playhead.history.events import RunStarted
@@ -20,7 +20,6 @@ from playhead.store.ownership import OwnedElsewhere
 from playhead.store.records import RunRow
 from playhead.store.store import Store
 from playhead.values.errors import InvalidInput
-from playhead.values.ids import checked_id, new_id
 from playhead.values.json import Json, encode
 
 if TYPE_CHECKING:
@@ -128,11 +127,17 @@ class Execution:
         obey(self._engine._store, self._engine._catalog, tree, owner, self._engine._clock())
 
     def begin(
-        self, id: str | None, started: RunStarted, policy: Policy, values: dict[str, bytes] | None = None
+        self,
+        id: str | None,
+        started: RunStarted,
+        policy: Policy,
+        upload: str | None,
+        values: dict[str, bytes] | None = None,
     ) -> OwnedTree:
-        return self.runner.begin(
-            new_id(started.at) if id is None else checked_id(id), started, policy, values
-        )
+        """`upload` holds the files of its input."""
+        owned = self.runner.begin(new_run_id(id, started.at), started, policy, values)
+        owned.tree.upload = upload
+        return owned
 
     async def attend(
         self, owned: OwnedTree, on_start: OnStart = None, snapshot_file: Path | None = None

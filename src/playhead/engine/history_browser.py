@@ -208,9 +208,6 @@ class StoredTape:
                 known.child, allowance = None, allowance - 1
         return allowance
 
-    def _gap(self, after: int) -> DamagedHistory:
-        return DamagedHistory(f'The history of run "{self.run_id}" lacks event {after + 1}.')
-
     def _start_of(self, seq: int) -> int:
         starts = self._known.batch_starts
         return starts[bisect_left(starts, seq) - 1]
@@ -219,7 +216,7 @@ class StoredTape:
         """Its events, and the hash of each large value by its event's seq and its field."""
         if start not in self._batches:
             if (found := next(self._reader.linked(self.run_id, start), None)) is None:
-                raise self._gap(start)
+                raise DamagedHistory(f'The history of run "{self.run_id}" lacks event {start + 1}.')
             _, events, links = found
             for hash, index, field in links:
                 if field in _ALWAYS_LOADED:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from playhead.definition.workflow import Constant, WaitStep
+from playhead.definition.pinned import Workfile
+from playhead.definition.workflow import WaitStep
 from playhead.engine.answering import open_wait
+from playhead.engine.lookups import start_of
+from playhead.engine.reports import written_name
 from playhead.machine.steps.agent import APPROVAL, APPROVAL_SCHEMA
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.host.links import ANY_ROUND
-from playhead.runtime.reader import HistoryReader
 from playhead.runtime.tree.messages import Delivered, Signal
 from playhead.store.records import AuditRow, LinkRow, RunRow
 from playhead.store.store import Store
@@ -82,35 +84,20 @@ def _open(store: Store, catalog: Catalog, token: str, now: int) -> tuple[LinkRow
         raise LinkGone("This link is no longer needed.")
     if now >= link.expires_at:
         raise LinkGone("This link has expired.")
-    workfile = catalog.workfile(HistoryReader(store, row.root).started(row.id))
-    waits = [
-        step
-        for step in workfile.reachable_steps()
-        if isinstance(step, WaitStep)
-        and isinstance(step.event, Constant)
-        and as_text(step.event.value) == link.name
-    ]
+    return link, row, _invitation(catalog.workfile(start_of(store, row)), link)
+
+
+def _invitation(workfile: Workfile, link: LinkRow) -> Invitation:
+    steps = workfile.reachable_steps()
+    waits = [step for step in steps if isinstance(step, WaitStep) and written_name(step) == link.name]
     waits = [wait for wait in waits if wait.id == last_name(link.position or "")][:1] or waits
     fixed = [*decode(link.payload)]
     if not waits:
-        return (
-            link,
-            row,
-            Invitation(link.name, None, APPROVAL_SCHEMA if link.name == APPROVAL else None, fixed),
-        )
+        return Invitation(link.name, None, APPROVAL_SCHEMA if link.name == APPROVAL else None, fixed)
     schemas = list({encode(wait.schema): wait.schema for wait in waits}.values())
     schema = None if None in schemas else {"anyOf": schemas} if schemas[1:] else schemas[0]
-    return (
-        link,
-        row,
-        Invitation(
-            waits[0].label or link.name,
-            waits[0].description,
-            schema,
-            fixed,
-            any(wait.match for wait in waits),
-        ),
-    )
+    is_matched = any(wait.match for wait in waits)
+    return Invitation(waits[0].label or link.name, waits[0].description, schema, fixed, is_matched)
 
 
 def _position(link: LinkRow) -> str | None:

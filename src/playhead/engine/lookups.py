@@ -77,6 +77,21 @@ def deployment_of(engine: Engine, row: DeploymentRow) -> Deployment:
     return Deployment(row.name, version, row.resolution, row.folder, format_instant(row.deployed_at))
 
 
+def outdated_by(store: Store, current: DeploymentRow) -> int:
+    """How many unfinished runs of its workflow are on other versions."""
+    runs = store.runs.unfinished_by_resolution(current.name)
+    return sum(runs.values()) - runs.get(current.resolution, 0)
+
+
+def start_of(store: Store, row: RunRow) -> RunStarted:
+    return HistoryReader(store, row.root).started(row.id)
+
+
+def unfinished_in(store: Store, top: RunRow) -> list[RunRow]:
+    """Of the run and its descendants."""
+    return [row for row in (top, *store.runs.descendants(top)) if row.ended_at is None]
+
+
 def warn_if_imported(engine: Engine, row: RunRow) -> None:
     if row.imported:
         _log.warning("%s", arguments.foreign_code_warning(row.root, engine._catalog.pinned(row.resolution)))

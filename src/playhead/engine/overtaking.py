@@ -50,7 +50,7 @@ def wins_against(taker: Wait, rival: Wait) -> bool:
         and is_race(step)
         and getattr(step, "quorum", 1) == 1
         and any(block and block[-1].id == name for block in step.blocks())
-        and is_at_or_under(f"{rival.run.id}/{rival.listen.position}", f"{taker.run.id}/{race}")
+        and is_at_or_under(place_of(rival.run.id, rival.listen.position), place_of(taker.run.id, race))
         and not any(
             site.role in _SHELTERS
             for site in sites_of(rival.run.machine.workfile, rival.listen.position)

@@ -116,8 +116,8 @@ class Overview:
                 if holds and isinstance(event, Held | DispatchFailed):
                     needs.append(Need(id, tape.row.workflow, place, event.message))
                 elif not holds and isinstance(event, WaitStarted) and isinstance(node.step, AgentStep):
-                    seq = next(seq for seq, other in moment.events[node.position] if other is event)
-                    needs.append(Need(id, tape.row.workflow, place, moment.part(seq, "call").value["action"]))
+                    action = moment.part_of(event, "call").value["action"]
+                    needs.append(Need(id, tape.row.workflow, place, action))
         return needs
 
     def _awaited(self, store: Store, catalog: Catalog, workflow: str, runs: int, wait: str) -> list[Need]:

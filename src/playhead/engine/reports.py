@@ -71,24 +71,26 @@ def _waits(follower: Follower) -> Iterator[Wait]:
             yield Wait(progress.run_id, node)
 
 
-def awaited_names(workfile: Workfile) -> list[str] | None:
-    """Of the events that the workfile and its callees can wait for. None if one of the names is computed."""
-    names = set()
+def written_name(wait: WaitStep) -> str | None:
+    """That of its event, or None if it is computed."""
+    return as_text(wait.event.value) if isinstance(wait.event, Constant) else None
+
+
+def _awaited(workfile: Workfile) -> Iterator[tuple[str | None, Json]]:
+    """The written name and the schema of each event that the workfile and its callees can wait for."""
     for step in workfile.reachable_steps():
         if isinstance(step, WaitStep):
-            if not isinstance(step.event, Constant):
-                return None
-            names.add(as_text(step.event.value))
+            yield written_name(step), step.schema
         elif isinstance(step, AgentStep) and step.needs_approval:
-            names.add(APPROVAL)
-    return sorted(names)
+            yield APPROVAL, APPROVAL_SCHEMA
 
 
 def name_complaint(workfile: Workfile, run_id: str, name: str) -> str | None:
     """Why no wait can take an event of that name, with advice."""
-    names = awaited_names(workfile)
-    if names is None or name in names:
+    written = {one for one, _ in _awaited(workfile)}
+    if None in written or name in written:
         return None
+    names = sorted(map(str, written))
     awaited = ", ".join(f'"{known}"' for known in names) or "no event"
     advice = did_you_mean(name, names) or f"They wait for {awaited}."
     return f'No step of {run_id} or its callees waits for "{name}". {advice}'
@@ -96,13 +98,7 @@ def name_complaint(workfile: Workfile, run_id: str, name: str) -> str | None:
 
 def schema_complaint(workfile: Workfile, name: str, payload: Json) -> str | None:
     """What is wrong with a payload, if the schema of every wait that may have its name refuses it."""
-    schemas: list[Json] = []
-    for step in workfile.reachable_steps():
-        if isinstance(step, WaitStep):
-            if not isinstance(step.event, Constant) or as_text(step.event.value) == name:
-                schemas.append(step.schema)
-        elif isinstance(step, AgentStep) and step.needs_approval and name == APPROVAL:
-            schemas.append(APPROVAL_SCHEMA)
+    schemas = [schema for written, schema in _awaited(workfile) if written in (None, name)]
     complaints = [None if one is None else compiled(encode(one)).complaint(payload) for one in schemas]
     return complaints[0] if complaints and all(complaints) else None
 

@@ -1,9 +1,11 @@
 """What the engine gives back. Instants are UTC text, and every value is the caller's own copy."""
 
+from typing import Literal, get_args
+
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from playhead.history.events import FINAL, UNFINISHED, RunEnded, RunStarted
+from playhead.history.events import FINAL, UNFINISHED, Decision, RunEnded, RunStarted
 from playhead.machine.machine import Machine
 from playhead.store.records import DeliveryRow, RunRow, StoredDelivery
 from playhead.values.errors import Problem
@@ -12,8 +14,9 @@ from playhead.values.times import format_instant
 
 STATUSES = (*UNFINISHED, *FINAL)
 LISTED_STATUSES = tuple(status for status in STATUSES if status != "upgraded")  # a successor stands for it
-# Of deliveries.
-OUTCOMES = ("started", "signalled", "repeated", "rejected", "skipped", "replacing", "faulted")
+DeliveryOutcome = Literal["started", "signalled", "repeated", "rejected", "skipped", "replacing", "faulted"]
+OUTCOMES: tuple[str, ...] = get_args(DeliveryOutcome)
+Settlement = Literal[Decision, "keep"]
 
 
 class Hold(Struct):

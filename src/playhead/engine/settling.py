@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from playhead.engine.lookups import unfinished_in
 from playhead.engine.overtaking import cancels
 from playhead.history.effects import keeps
 from playhead.history.events import AttemptEnded, Decision, Held, Settled, StepEnded
@@ -104,7 +105,7 @@ def _matching(store: Store, catalog: Catalog, run_id: str, place: str, attempt: 
     run_id, position = located(run_id, place)
     if is_pattern := "*" in pattern:
         run_id, position = root, pattern
-    rows = _unfinished(store, store.runs.get(root)) if is_pattern else [store.runs.get(run_id)]
+    rows = unfinished_in(store, store.runs.get(root)) if is_pattern else [store.runs.get(run_id)]
     store.inbox.lock_all(row.home for row in rows)
     holds = list(_holds(store, catalog, rows))
     named = [
@@ -185,10 +186,6 @@ def _words(decision: str, at: int, actor: str | None) -> str:
     return (
         f'the decision "{decision}" came first, {f"from {actor}, " if actor else ""}at {format_instant(at)}'
     )
-
-
-def _unfinished(store: Store, top: RunRow) -> list[RunRow]:
-    return [row for row in (top, *store.runs.descendants(top)) if row.ended_at is None]
 
 
 def _holds(store: Store, catalog: Catalog, rows: list[RunRow]) -> Iterator[_Hold]:

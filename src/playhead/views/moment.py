@@ -75,6 +75,10 @@ class Moment:
     def part(self, seq: int, field: str) -> Part:
         return Part(seq, (field,), self.tape.value(seq, field))
 
+    def part_of(self, event: Event, field: str) -> Part:
+        """Of one of the events that it has folded."""
+        return self.part(next(seq for seq, other in self.events[event.step] if other is event), field)
+
     def history(self, position: str) -> list[tuple[int, Event]]:
         """Its events. For a loop these are more than were folded: also those around recent iterations."""
         if (loop := self.tape.index.loops.get(position)) is None:

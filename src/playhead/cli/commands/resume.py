@@ -1,6 +1,7 @@
 """`resume`."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 import click
@@ -14,7 +15,7 @@ from playhead.cli.resources import with_resources
 from playhead.cli.session import draining_on_signals, with_engine
 from playhead.engine.backend import Backend
 from playhead.engine.causes import is_imported
-from playhead.engine.results import Run
+from playhead.engine.methods.steering import resumed_or_refused
 from playhead.history.events import UNFINISHED
 from playhead.values.errors import PlayheadError
 
@@ -68,12 +69,7 @@ async def _resume(
         raise click.UsageError(
             "--snapshot-file holds one run's snapshot, so it cannot go with --all or several runs."
         )
-
-    async def outcome(id: str) -> Run | PlayheadError:
-        try:
-            return await engine.resume(id, **options)
-        except PlayheadError as error:
-            return error
+    outcome = partial(resumed_or_refused, engine, **options)
 
     async def report(id: str) -> int:
         run = await outcome(id)

@@ -1,7 +1,7 @@
 """`settle`."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import click
 import msgspec
@@ -14,6 +14,7 @@ from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
 from playhead.engine.json_text import parsed
+from playhead.engine.results import Settlement
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json
 
@@ -25,7 +26,7 @@ class _Order(Struct, forbid_unknown_fields=True):
 
     id: str
     step: str | None = None
-    decision: Literal["succeeded", "failed", "retry", "keep"] | None = None
+    decision: Settlement | None = None
     result: Any = UNSET
     attempt: int | None = None
 

@@ -1,17 +1,11 @@
 """`upgrade`."""
 
-import asyncio
-
 import click
 
 from playhead.cli import arguments, exits, terminal
 from playhead.cli.command import command
 from playhead.cli.session import with_engine
 from playhead.engine.backend import Backend
-from playhead.engine.results import Upgraded
-from playhead.values.errors import PlayheadError, StoreError
-
-_AT_ONCE = 200  # so that one run's attempt in flight holds up no other
 
 
 @command("upgrade")
@@ -35,23 +29,13 @@ async def upgrade(
     \b
     playhead list --workflow billing --outdated --ids | playhead upgrade -
     """
-    remaining, refused = iter(arguments.run_ids(run_ids)), []
+    ids = arguments.run_ids(run_ids)
     renames, resolved = arguments.pairs(rename, "--rename", "OLD=NEW"), None
     if file is not None:
         from playhead.cli.workfiles import resolve_and_warn
 
         resolved = resolve_and_warn(file)
-
-    async def work() -> None:
-        for id in remaining:
-            try:
-                result = await engine.upgrade(id, file=resolved, rename=renames, drop=drop, dry_run=dry_run)
-            except StoreError:
-                raise
-            except PlayheadError as error:
-                result = Upgraded(id, "refused", None, str(error))
-            refused.append(result.verdict == "refused")
-            terminal.result_json(result)
-
-    await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
-    return exits.REFUSED if any(refused) else exits.DONE
+    verdicts = await engine.upgrade_each(
+        ids, terminal.result_json, file=resolved, rename=renames, drop=drop, dry_run=dry_run
+    )
+    return exits.REFUSED if any(one.verdict == "refused" for one in verdicts) else exits.DONE

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from playhead.definition.pinned import Pinned
 from playhead.engine import arguments
 from playhead.engine.arguments import Path
-from playhead.engine.lookups import deed, deployment_of, resolved_of
+from playhead.engine.lookups import deed, deployment_of, outdated_by, resolved_of
 from playhead.engine.results import (
     OUTCOMES,
     STATUSES,
@@ -117,8 +117,7 @@ def _make_current(engine: Engine, pinned: Pinned, folder: str, action: str) -> D
         store.audit.add(deed(engine, action, workflow=row.name))
         store.triggers.set_schedules(row.name, rules(pinned), row.deployed_at)
         store.triggers.set_listeners(row.name, listened_for(pinned))
-    runs = store.runs.unfinished_by_resolution(row.name)
-    deployment.outdated = sum(runs.values()) - runs.get(pinned.id, 0)
+    deployment.outdated = outdated_by(store, row)
     return deployment
 
 

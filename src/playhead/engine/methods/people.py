@@ -17,7 +17,7 @@ from playhead.store.store import Store
 from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, UnknownRun
 from playhead.values.json import decode, encode
 from playhead.values.suggest import did_you_mean
-from playhead.values.times import format_instant, milliseconds, parse_duration
+from playhead.values.times import format_instant, milliseconds
 
 if TYPE_CHECKING:
     from playhead.engine.engine import Engine
@@ -55,10 +55,7 @@ async def create_token(
     if role not in ROLES:
         raise InvalidInput(f'"{role}" is not a role. Use {" or ".join(ROLES)}.')
     scope, now = sorted({workflows} if isinstance(workflows, str) else {*workflows}), self._clock()
-    try:
-        ends = None if expires is None else now + milliseconds(parse_duration(expires))
-    except ValueError as error:
-        raise InvalidInput(f"expires: {error}.") from None
+    ends = None if expires is None else now + milliseconds(arguments.seconds("expires", expires))
     token = f"ph_{secrets.token_hex(24)}"
     row = TokenRow(name, hashed(token), role, encode(scope).decode() if scope else None, now, ends)
     with self._store.database.writing():
@@ -127,7 +124,6 @@ async def delete(
 
 
 def token_of(row: TokenRow) -> Token:
-    instants = (at and format_instant(at) for at in (row.expires_at, row.revoked_at))
-    expires_at, revoked_at = (text or None for text in instants)
+    expires_at, revoked_at = (format_instant(at) if at else None for at in (row.expires_at, row.revoked_at))
     scope = decode(row.workflows) if row.workflows else None
     return Token(row.name, row.role, scope, format_instant(row.created_at), expires_at, revoked_at)

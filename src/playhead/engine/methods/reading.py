@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 
 from playhead.engine import arguments
 from playhead.engine.lines import in_line
-from playhead.engine.lookups import follower, shown_event
+from playhead.engine.lookups import follower, shown_event, start_of
 from playhead.engine.reports import Report, waits_of
 from playhead.engine.results import STATUSES, LogEntry, Run, RunSummary, run_of, summary
 from playhead.history.events import FINAL, RunStarted
@@ -26,7 +26,7 @@ from playhead.store.remote_children import remote_children
 from playhead.values.errors import DamagedHistory, InvalidInput
 from playhead.values.json import Json, as_text, comparable, decode, encode
 from playhead.values.positions import is_within
-from playhead.values.times import format_instant, parse_duration
+from playhead.values.times import format_instant
 
 if TYPE_CHECKING:
     from playhead.engine.engine import Engine
@@ -51,10 +51,7 @@ async def wait(self: Engine, run_id: str, *, timeout: str | float | None = None)
 
     After `timeout`, or when this engine drains, it gives the run as it stands: look at its `status`.
     """
-    try:
-        until = math.inf if timeout is None else time.monotonic() + parse_duration(timeout)
-    except ValueError as error:
-        raise InvalidInput(f"timeout: {error}.") from None
+    until = math.inf if timeout is None else time.monotonic() + arguments.seconds("timeout", timeout)
     pause = _FIRST_PAUSE_SECONDS
     while True:
         with self._store.database.reading():  # so that no upgrade or decision comes between the looks
@@ -108,9 +105,7 @@ async def list_(
     code = None if "held" in statuses and self._store.runs.counts(["held"]) else error_code
     rows = self._store.runs.newest(statuses, workflow, start, code, before, not_forked, end, outdated, input)
     if input:
-        rows = (
-            row for row in rows if _has_input(HistoryReader(self._store, row.root).started(row.id), input)
-        )
+        rows = (row for row in rows if _has_input(start_of(self._store, row), input))
     rows = (row for row in rows if row.status == "held" or error_code in (None, row.error_code))
     runs = ((row, summary(row, self._store.lineages.members(row)[-1])) for row in rows)
     return list(islice((run for row, run in runs if explained(self, row, run, error_code, step)), limit))

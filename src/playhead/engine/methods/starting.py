@@ -16,10 +16,9 @@ from playhead.engine.results import Deployment, Run
 from playhead.engine.uploads import uploaded
 from playhead.history.events import RunStarted
 from playhead.runtime.host.new_run import opening
-from playhead.runtime.host.owned_tree import PARK
+from playhead.runtime.host.owned_tree import FOREGROUND, PARK
 from playhead.values.errors import InvalidInput
 from playhead.values.files import files_in
-from playhead.values.ids import checked_id, new_id
 from playhead.values.json import Json
 
 if TYPE_CHECKING:
@@ -60,8 +59,7 @@ async def run(
     async with uploaded(self, input) as (input, upload):
         started = _opening(self, pinned, folder, input)
         started.inject, started.ledger = given or None, ledger
-        owned = self._execution.begin(id, started, policy_for(park), values)
-        owned.tree.upload = upload
+        owned = self._execution.begin(id, started, policy_for(park), upload, values)
         return await self._execution.attend(owned, on_start, snapshot_file)
 
 
@@ -77,9 +75,7 @@ async def start(
     async with uploaded(self, input) as (input, upload):
         started = _opening(self, *pinned_of(self, deployment), input)
         started.queued = True
-        owned = self._execution.begin(id, started, PARK)
-        owned.tree.upload = upload
-        return await self._execution.attend(owned)
+        return await self._execution.attend(self._execution.begin(id, started, PARK, upload))
 
 
 async def do(
@@ -98,11 +94,8 @@ async def do(
         # A new run takes over the files of its input alone.
         input = {name: value for name, value in given.items() if upload and files_in(value)}
         resolved = resolve_action(action, given, os.getcwd(), input)
-        owned = self._execution.begin(
-            id, _opening(self, *pinned_of(self, resolved), input), policy_for(False)
-        )
-        owned.tree.upload = upload
-        return await self._execution.attend(owned, on_start)
+        started = _opening(self, *pinned_of(self, resolved), input)
+        return await self._execution.attend(self._execution.begin(id, started, FOREGROUND, upload), on_start)
 
 
 async def fork(
@@ -135,7 +128,7 @@ async def fork(
         how.pinned, how.folder = pinned_of(self, file)
     elif how.rename or how.drop:
         raise InvalidInput("--rename and --drop are about an edited workfile. Give that with --file.")
-    fork = forking.prepare(store, catalog, run_id, new_id(now) if id is None else checked_id(id), how, now)
+    fork = forking.prepare(store, catalog, run_id, arguments.new_run_id(id, now), how, now)
     if fork.source.imported:
         warn_if_imported(self, structs.replace(fork.source, resolution=fork.started.resolution))
     if on_plan is not None:

@@ -6,20 +6,20 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import wraps
-from typing import TYPE_CHECKING, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast, get_args
 
 from playhead.engine import arguments
 from playhead.engine.arguments import Path
 from playhead.engine.execution import OnStart, policy_for
 from playhead.engine.lookups import deed, warn_if_imported
-from playhead.engine.results import Run
-from playhead.history.events import FINAL, UNFINISHED, Decision
+from playhead.engine.results import Run, Settlement
+from playhead.history.events import FINAL, UNFINISHED
 from playhead.runtime.host.owned_tree import WIND_UP
 from playhead.runtime.tree.messages import Cancel, Signal
 from playhead.store.ownership import OwnedElsewhere
 from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, UnknownRun
 from playhead.values.json import Json, fingerprint
-from playhead.values.positions import root_of
+from playhead.values.positions import root_of, under_root
 
 if TYPE_CHECKING:
     from playhead.engine.engine import Engine
@@ -90,16 +90,17 @@ async def resume(
 
 async def resume_all(self: Engine, **options: bool) -> dict[str, Run | PlayheadError]:
     """Resume every unfinished run together, but for imported ones. A refusal stops no other."""
-
-    async def resume(id: str) -> Run | PlayheadError:
-        try:
-            return await self.resume(id, snapshot_file=None, on_start=None, **options)
-        except PlayheadError as error:
-            return error
-
     rows = self._store.runs.newest(UNFINISHED)
     ids = [row.id for row in rows if not row.imported][::-1]
-    return dict(zip(ids, await asyncio.gather(*map(resume, ids)), strict=True))
+    outcomes = await asyncio.gather(*(resumed_or_refused(self, id, **options) for id in ids))
+    return dict(zip(ids, outcomes, strict=True))
+
+
+async def resumed_or_refused(engine: Engine, run_id: str, **options: bool) -> Run | PlayheadError:
+    try:
+        return await engine.resume(run_id, snapshot_file=None, on_start=None, **options)
+    except PlayheadError as error:
+        return error
 
 
 @_reaching_successors
@@ -119,12 +120,11 @@ async def signal(
     signal = Signal(arguments.event_name(name), arguments.json_value("The payload", payload))
     row = self._store.runs.get(run_id)
     if key is not None:
-        given, child = arguments.json_value("The key", key), run_id.removeprefix(row.root)
+        given = arguments.json_value("The key", key)
         members = self._store.lineages.members(self._store.runs.get(row.root))
         # A key is hashed with the id that its run had then.
-        names = {run.id + child for run in members} | {
-            run.id for run in self._store.lineages.succession(row, True)
-        }
+        names = {under_root(run.id, run_id) for run in members}
+        names |= {run.id for run in self._store.lineages.succession(row, back=True)}
         keys = {name: f"signal {fingerprint([name, given])}" for name in names}
         key = keys.pop(run_id)
         if row.ended_at is None and any(
@@ -164,7 +164,7 @@ async def settle(
     self: Engine,
     run_id: str,
     position: str,
-    decision: Decision | Literal["keep"],
+    decision: Settlement,
     result: Json = None,
     *,
     attempt: int | None = None,
@@ -177,7 +177,7 @@ async def settle(
     """
     from playhead.engine.settling import keep, settle
 
-    if decision not in ("succeeded", "failed", "retry", "keep"):
+    if decision not in get_args(Settlement):
         raise InvalidInput(f'{decision!r} is not a decision: use "succeeded", "failed", "retry" or "keep".')
     result = arguments.json_value("The result", result)
     place = self._store, self._catalog, self._clock, run_id, position

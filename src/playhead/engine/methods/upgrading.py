@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from playhead.engine.arguments import Path
-from playhead.engine.lookups import pinned_of
+from playhead.engine.lookups import pinned_of, start_of
 from playhead.engine.results import Deployment, Upgraded
 from playhead.runtime.tree.messages import Upgrade, signed
 from playhead.store.handover import keep_target
@@ -38,7 +38,6 @@ async def upgrade(
     It executes nothing. If a process is executing the run, it waits for the attempts in flight to end.
     """
     from playhead.lineage.successors import Unheard
-    from playhead.runtime.reader import HistoryReader
 
     store = self._store
     first = store.lineages.current(run_id)
@@ -51,7 +50,7 @@ async def upgrade(
     signed(order)
     while True:
         row = store.lineages.current(run_id)
-        if (row.resolution, HistoryReader(store, row.root).started(row.id).folder) == (pinned.id, folder):
+        if (row.resolution, start_of(store, row).folder) == (pinned.id, folder):
             successor = None if row.id == run_id else row.id
             return Upgraded(run_id, "current" if row.id == first.id else "upgraded", successor, None)
         try:

@@ -7,6 +7,7 @@ from litestar import Response, post
 from litestar.params import QueryParameter
 
 from playhead.definition.workflow import Workflow
+from playhead.engine import arguments
 from playhead.engine.backend import Backend
 from playhead.engine.json_text import parsed
 from playhead.engine.results import Deployment, Run
@@ -18,7 +19,6 @@ from playhead.server.api.paths import run_path
 from playhead.server.uploads import Parts, as_input, is_multipart, received
 from playhead.values.acting import acting
 from playhead.values.errors import InvalidInput, UnknownRun
-from playhead.values.times import parse_duration
 
 _LONGEST_WAIT_SECONDS = 300
 _TEXT = {"type": "string"}
@@ -100,10 +100,7 @@ def _given(workflow: Workflow, parts: Parts) -> Start:
 
 
 def _seconds(wait: str) -> float:
-    try:
-        seconds = parse_duration(f"{wait}s" if wait.isdecimal() else wait)
-    except ValueError as error:
-        raise InvalidInput(f"wait: {error}.") from None
+    seconds = arguments.seconds("wait", f"{wait}s" if wait.isdecimal() else wait)
     if seconds > _LONGEST_WAIT_SECONDS:
         raise InvalidInput(
             f"wait: the limit is {_LONGEST_WAIT_SECONDS}s. To wait longer, follow the history."

@@ -1,6 +1,6 @@
 """Acting on a run."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from litestar import Response, post
 from litestar.params import QueryParameter
@@ -8,7 +8,7 @@ from msgspec import UNSET, Struct, field
 from msgspec.structs import asdict
 
 from playhead.engine.backend import Backend
-from playhead.engine.results import Replay, Run, Upgraded
+from playhead.engine.results import Replay, Run, Settlement, Upgraded
 from playhead.server import launching
 from playhead.server.admission import STEER, give_reason
 from playhead.server.api.bodies import AnyRequest, Options, Reasoned, options_in, payload, with_body
@@ -35,7 +35,7 @@ class Resume(Options):
 
 class Settle(Reasoned):
     position: str
-    decision: Literal["succeeded", "failed", "retry", "keep"]
+    decision: Settlement
     result: Any = UNSET
     attempt: int | None = None
 

@@ -1,20 +1,18 @@
 """Deployments, and what starts runs of them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from litestar import Response, get, post
 from litestar.params import QueryParameter
 from msgspec import Struct
 
-from playhead.engine.results import PastDelivery, TriggerState
+from playhead.engine.results import DeliveryOutcome, PastDelivery, TriggerState
 from playhead.runtime.workers.publishing import Reach
 from playhead.server.admission import MAIN, PUBLISH, READ, give_reason
 from playhead.server.api.bodies import AnyRequest, Reasoned, options_in, payload, with_body
 from playhead.server.api.description import taking
 from playhead.server.api.parameters import EventName, Reason, TheEngine, WorkflowName
 from playhead.server.api.runs import Limit, Status, next_page
-
-Outcome = Literal["started", "signalled", "repeated", "rejected", "skipped", "replacing", "faulted"]
 
 
 class Deployed(Struct):
@@ -94,7 +92,7 @@ async def list_deliveries(
     request: AnyRequest,
     name: WorkflowName,
     trigger: Annotated[str | None, QueryParameter()] = None,
-    outcome: Annotated[Outcome | None, QueryParameter()] = None,
+    outcome: Annotated[DeliveryOutcome | None, QueryParameter()] = None,
     status: Annotated[Status | None, QueryParameter(description="That of the delivery's run.")] = None,
     before: Annotated[
         int | None, QueryParameter(ge=0, le=10**15, description="The last number of the page before.")

@@ -7,7 +7,7 @@ same for each repeat of one submission.
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Literal, cast
+from typing import cast
 
 import msgspec
 
@@ -16,8 +16,8 @@ from playhead.engine.backend import Backend
 from playhead.engine.causes import holds_at_present
 from playhead.engine.history_browser import StoredTape
 from playhead.engine.reports import Wait, name_complaint, schema_complaint
-from playhead.engine.results import Hold, Run
-from playhead.history.events import Decision, DispatchFailed, Held
+from playhead.engine.results import Hold, Run, Settlement
+from playhead.history.events import DispatchFailed, Held
 from playhead.machine.steps.agent import APPROVAL
 from playhead.server import launching
 from playhead.server.pages.site import Site
@@ -86,7 +86,7 @@ async def _settle(site: Site, run_id: str, form: Form, key: str) -> str:
         raise InvalidInput(_UNNAMED)
     refuse_if_renamed(site.engine, run_id, place)
     owner, position = located(run_id, place)
-    decision = cast(Decision | Literal["keep"], "keep" if chosen == "keep all" else chosen)
+    decision = cast(Settlement, "keep" if chosen == "keep all" else chosen)
     pattern = any_index(place_of(run_id, place))
 
     def schema(tape: StoredTape) -> Json:

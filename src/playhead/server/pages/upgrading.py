@@ -1,19 +1,16 @@
 """Upgrading from the pages: a dry run's verdicts, and a form for just those runs and that deployment."""
 
-import asyncio
 from collections.abc import Sequence
 
 import msgspec
 
-from playhead.engine.backend import Backend
 from playhead.engine.results import Deployment, Upgraded
 from playhead.server.pages.gate import AnyRequest
 from playhead.server.pages.site import Page, Site, query_text
-from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, StoreError
+from playhead.values.errors import InvalidInput, RunStateError
 from playhead.values.json import fingerprint
 
 _MOST_RUNS = 1000  # of one form
-_AT_ONCE = 200  # so that one run's attempt in flight holds up no other
 
 
 async def preview(site: Site, request: AnyRequest, name: str) -> Page:
@@ -62,19 +59,4 @@ def _shown(
 
 
 async def _upgrade_each(site: Site, ids: Sequence[str], target: Deployment, dry_run: bool) -> list[Upgraded]:
-    async def each(engine: Backend) -> list[Upgraded]:
-        room = asyncio.Semaphore(_AT_ONCE)
-
-        async def one(id: str) -> Upgraded:
-            async with room:
-                try:
-                    engine.require_in_scope(id)
-                    return await engine.upgrade(id, file=target, dry_run=dry_run)
-                except StoreError:
-                    raise
-                except PlayheadError as error:
-                    return Upgraded(id, "refused", None, str(error))
-
-        return await asyncio.gather(*map(one, ids))
-
-    return await site.engine.apart(each)
+    return await site.engine.apart(lambda other: other.upgrade_each(ids, file=target, dry_run=dry_run))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import EmitStep, WaitStep
 from playhead.history.effects import KEEPABLE
-from playhead.history.events import Event, Held, Injected, WaitStarted
+from playhead.history.events import Held, Injected, WaitStarted
 from playhead.server.pages.fields import Field, json_field, schema_fields
 from playhead.server.pages.typed import result_fields
 from playhead.values.json import Json
+from playhead.values.positions import is_within
 from playhead.views.details import item_of
 from playhead.views.moment import Moment, Part
 from playhead.views.nodes import Node
@@ -26,10 +27,6 @@ class Wait(NamedTuple):
 
 def wait_at(top: Moment, moment: Moment, node: Node) -> Wait:
     """`moment` is `top`, or that of a descendant."""
-
-    def part(event: Event, field: str) -> Part:
-        return moment.part(next(seq for seq, other in moment.events[node.position] if other is event), field)
-
     event, attempt = node.waits_for, node.last_attempt
     call, fields, old_result, fixed = None, list[Field](), None, None
     if isinstance(event, WaitStarted) and isinstance(node.step, WaitStep):
@@ -39,10 +36,10 @@ def wait_at(top: Moment, moment: Moment, node: Node) -> Wait:
         else:
             fields = [json_field("payload", match, None)]
     elif isinstance(event, WaitStarted):
-        call = part(event, "call")
+        call = moment.part_of(event, "call")
     elif isinstance(event, Held):
         if isinstance(attempt, Injected) and attempt.code in KEEPABLE:
-            old_result = part(attempt, "result")
+            old_result = moment.part_of(attempt, "result")
         fields = result_fields(result_schema(moment.tape.workfile, node), old_result and old_result.value)
     return Wait(moment.tape.run_id, node, _item(top, moment, node), call, fields, old_result, fixed)
 
@@ -50,7 +47,7 @@ def wait_at(top: Moment, moment: Moment, node: Node) -> Wait:
 def _item(top: Moment, moment: Moment, node: Node) -> Part | None:
     """In a child with no loop of its own, it is that of the nearest loop around a call."""
     for call, child in top.children.items():
-        if f"{moment.tape.run_id}/".startswith(f"{child.tape.run_id}/"):
+        if is_within(moment.tape.run_id, child.tape.run_id):
             return _item(child, moment, node) or item_of(top, call)
     return item_of(moment, node.position)
 
