@@ -8,8 +8,7 @@ from litestar import Request
 from litestar.datastructures import Cookie
 
 from playhead.engine.backend import Backend
-from playhead.engine.signatures import bearer_of
-from playhead.server.tokens import is_token
+from playhead.engine.signatures import bearer_of, same
 from playhead.store.access import hashed
 
 AnyRequest = Request[Any, Any, Any]
@@ -67,7 +66,7 @@ class Callers:
         return _cookie(request, "", 0)
 
     def _subject(self, token: str) -> str:
-        return _MAIN if is_token(token, self._token) else hashed(token)
+        return _MAIN if same(token, self._token) else hashed(token)
 
     def _holder(self, subject: str) -> Caller | None:
         if subject == _MAIN:

@@ -2,16 +2,40 @@
 
 import logging
 from http import HTTPStatus
-from typing import Any
 
-from litestar import Request, Response
+from litestar import Response
 from litestar.exceptions import HTTPException
 from msgspec import Struct
 
-from playhead.server.statuses import status_of
-from playhead.values.errors import PlayheadError
+from playhead.engine.webhook_bodies import BodyTooLarge
+from playhead.engine.webhooks import NotAuthentic
+from playhead.runtime.host.new_run import RunExists
+from playhead.runtime.workers.triggers import NotHere
+from playhead.server.callers import AnyRequest
+from playhead.values.errors import (
+    DamagedHistory,
+    PlayheadError,
+    RunStateError,
+    StoreError,
+    UnknownFile,
+    UnknownRun,
+    UnsupportedFormat,
+)
 
 MEDIA_TYPE = "application/problem+json"
+# A refusal of any other kind is a 422.
+_STATUSES = {
+    NotAuthentic: 401,
+    UnknownRun: 404,
+    UnknownFile: 404,
+    RunExists: 409,
+    RunStateError: 409,
+    UnsupportedFormat: 409,
+    DamagedHistory: 409,
+    BodyTooLarge: 413,
+    StoreError: 503,
+    NotHere: 503,
+}
 
 _log = logging.getLogger("playhead")
 
@@ -31,9 +55,10 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return Response(document, status_code=status, media_type=MEDIA_TYPE, headers=headers)
 
 
-def problem_of(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+def problem_of(request: AnyRequest, error: Exception) -> Response[Problem]:
     if isinstance(error, PlayheadError):
-        return problem(status_of(error), str(error))
+        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
+        return problem(status, str(error))
     if isinstance(error, HTTPException) and error.status_code != 500:
         reasons = error.extra if isinstance(error.extra, list) else ()
         detail = " ".join(f"{reason.get('key')}: {reason['message']}." for reason in reasons)

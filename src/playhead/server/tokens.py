@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 
-from playhead.engine.signatures import bearer_of, same
 from playhead.values.errors import InvalidInput
 
 _SHORTEST = 16
@@ -23,13 +22,3 @@ def configured_token() -> str | None:
 
 def new_token() -> str:
     return secrets.token_urlsafe(32)
-
-
-def is_token(given: str | None, token: str) -> bool:
-    """In constant time."""
-    return given is not None and same(given, token)
-
-
-def bears_token(authorization: str | None, token: str) -> bool:
-    """Whether that `Authorization` header holds the token."""
-    return is_token(bearer_of(authorization), token)

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any, BinaryIO
 
-from litestar import Request
 from litestar.exceptions import ClientException
 from multipart import MultipartError, MultipartSegment, PushMultipartParser
 
@@ -15,11 +14,10 @@ from playhead.definition.workflow import Workflow
 from playhead.engine.webhook_bodies import BodyTooLarge
 from playhead.resolve.inputs import takes_file, takes_files
 from playhead.resolve.shapes import from_schema
+from playhead.server.callers import AnyRequest
 from playhead.values import limits
 from playhead.values.errors import InvalidInput
 from playhead.values.files import UNKNOWN_TYPE, File
-
-AnyRequest = Request[Any, Any, Any]
 
 
 class Received(File):

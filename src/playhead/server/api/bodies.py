@@ -1,10 +1,9 @@
 """Reads what is posted."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
-from litestar import Request
 from litestar.exceptions import ClientException, InternalServerException
 from litestar.exceptions.http_exceptions import RequestEntityTooLarge
 from msgspec import Struct
@@ -12,13 +11,13 @@ from msgspec import Struct
 from playhead.engine.backend import Backend
 from playhead.engine.json_text import parsed
 from playhead.server.admission import give_reason
+from playhead.server.callers import AnyRequest
 from playhead.values import limits
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json
 from playhead.values.plain import FELT_BYTES
 
 T = TypeVar("T")
-AnyRequest = Request[Any, Any, Any]
 
 
 class Options(Struct, forbid_unknown_fields=True):

@@ -12,10 +12,10 @@ from litestar.response import Stream
 
 from playhead.engine.backend import Backend
 from playhead.server.admission import READ, is_still_admitted
-from playhead.server.api.bodies import AnyRequest
 from playhead.server.api.description import taking
 from playhead.server.api.parameters import RunId, TheEngine
 from playhead.server.api.runs import Limit, next_page
+from playhead.server.callers import AnyRequest
 from playhead.values import limits
 from playhead.values.errors import PlayheadError
 from playhead.values.json import encode

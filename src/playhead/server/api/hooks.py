@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from playhead.engine.webhook_bodies import BODY_BYTES
 from playhead.engine.webhooks import Challenge, NotAuthentic, Posted
-from playhead.server.api.bodies import AnyRequest, with_body
+from playhead.server.api.bodies import with_body
 from playhead.server.api.description import taking
 from playhead.server.api.parameters import TheEngine, TheMetrics, WorkflowName
+from playhead.server.callers import AnyRequest
 from playhead.values.errors import DamagedHistory, InvalidInput, StoreError, UnsupportedFormat
 
 _log = logging.getLogger("playhead")

@@ -10,14 +10,14 @@ from litestar.exceptions import ServiceUnavailableException
 
 from playhead.engine.backend import Backend
 from playhead.engine.scope import scope
+from playhead.engine.signatures import bearer_of, same
 from playhead.server.admission import OPEN, READ
 from playhead.server.api import history, hooks, runs, schedules, starting, steering, workflows
-from playhead.server.api.bodies import AnyRequest
 from playhead.server.api.description import document
 from playhead.server.api.parameters import TheMetrics
 from playhead.server.api.paths import decoding
 from playhead.server.api.scoped_metrics import ScopedMetrics
-from playhead.server.tokens import bears_token
+from playhead.server.callers import AnyRequest
 from playhead.values import limits
 
 _PROMETHEUS = "text/plain; version=0.0.4"
@@ -28,7 +28,7 @@ def router(engine: Backend, token: str) -> Router:
 
     def require_health(request: AnyRequest) -> None:
         if trouble := engine.worker_problem():
-            may_know = bears_token(request.headers.get("authorization"), token)
+            may_know = same(bearer_of(request.headers.get("authorization")) or "", token)
             raise ServiceUnavailableException(trouble if may_know else "The worker is not doing its work.")
 
     @get("/healthz", opt=OPEN)

@@ -12,8 +12,8 @@ from playhead.engine.reports import Report
 from playhead.engine.results import RunSummary
 from playhead.server import downloads
 from playhead.server.admission import READ
-from playhead.server.api.bodies import AnyRequest
 from playhead.server.api.parameters import RunId, TheEngine
+from playhead.server.callers import AnyRequest
 from playhead.values.errors import InvalidInput, RunStateError
 from playhead.values.files import UNKNOWN_TYPE
 

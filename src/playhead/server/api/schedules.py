@@ -5,9 +5,10 @@ from msgspec import field
 
 from playhead.engine.results import Backfill, TriggerState
 from playhead.server.admission import STEER
-from playhead.server.api.bodies import AnyRequest, Reasoned, options_in
+from playhead.server.api.bodies import Reasoned, options_in
 from playhead.server.api.description import taking
 from playhead.server.api.parameters import TheEngine, WorkflowName
+from playhead.server.callers import AnyRequest
 
 
 class Schedules(Reasoned):

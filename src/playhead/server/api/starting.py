@@ -12,10 +12,11 @@ from playhead.engine.backend import Backend
 from playhead.engine.json_text import parsed
 from playhead.engine.results import Deployment, Run
 from playhead.server.admission import STEER
-from playhead.server.api.bodies import AnyRequest, Reasoned, options, with_body
+from playhead.server.api.bodies import Reasoned, options, with_body
 from playhead.server.api.description import taking
 from playhead.server.api.parameters import TheEngine, WorkflowName
 from playhead.server.api.paths import run_path
+from playhead.server.callers import AnyRequest
 from playhead.server.uploads import Parts, as_input, is_multipart, received
 from playhead.values.acting import acting
 from playhead.values.errors import InvalidInput, UnknownRun

@@ -11,10 +11,11 @@ from playhead.engine.backend import Backend
 from playhead.engine.results import Replay, Run, Settlement, Upgraded
 from playhead.server import launching
 from playhead.server.admission import STEER, give_reason
-from playhead.server.api.bodies import AnyRequest, Options, Reasoned, options_in, payload, with_body
+from playhead.server.api.bodies import Options, Reasoned, options_in, payload, with_body
 from playhead.server.api.description import taking
 from playhead.server.api.parameters import EventName, Reason, RunId, TheEngine
 from playhead.server.api.paths import run_path
+from playhead.server.callers import AnyRequest
 from playhead.values.errors import InvalidInput
 
 

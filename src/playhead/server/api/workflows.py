@@ -9,10 +9,11 @@ from msgspec import Struct
 from playhead.engine.results import DeliveryOutcome, PastDelivery, TriggerState
 from playhead.runtime.workers.publishing import Reach
 from playhead.server.admission import MAIN, PUBLISH, READ, give_reason
-from playhead.server.api.bodies import AnyRequest, Reasoned, options_in, payload, with_body
+from playhead.server.api.bodies import Reasoned, options_in, payload, with_body
 from playhead.server.api.description import taking
 from playhead.server.api.parameters import EventName, Reason, TheEngine, WorkflowName
 from playhead.server.api.runs import Limit, Status, next_page
+from playhead.server.callers import AnyRequest
 
 
 class Deployed(Struct):

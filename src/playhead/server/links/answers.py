@@ -9,7 +9,7 @@ from playhead.engine.links import Invitation
 from playhead.engine.webhook_bodies import BodyTooLarge, body_of, form
 from playhead.resolve.shapes import referred
 from playhead.server.pages.fields import Field, json_field, schema_fields
-from playhead.server.pages.typed import Form, typed_payload
+from playhead.server.pages.typed import Form, as_typed, typed_payload
 from playhead.values import limits
 from playhead.values.json import Json
 
@@ -55,9 +55,7 @@ def page_form(headers: Mapping[str, str], body: bytes) -> Form | None:
     if len(body) > _FORM_BYTES:
         raise BodyTooLarge("The answer is too long. Go back and shorten it.")
     try:
-        return {
-            name: text.replace("\r\n", "\n") for name, text in form(body).items() if isinstance(text, str)
-        }
+        return as_typed(form(body))
     except ValueError as error:
         raise _unreadable(error) from None
 

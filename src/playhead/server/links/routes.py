@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import time
 from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
@@ -16,9 +15,11 @@ from playhead.connectors.secrets import Hidden
 from playhead.engine.backend import Backend
 from playhead.engine.links import LinkGone
 from playhead.engine.webhook_bodies import BODY_BYTES, BodyTooLarge
+from playhead.runtime.clock import wall_clock
 from playhead.runtime.host.links import URL
 from playhead.server.admission import OPEN
-from playhead.server.api.bodies import AnyRequest, with_body
+from playhead.server.api.bodies import with_body
+from playhead.server.callers import AnyRequest
 from playhead.server.links import answers, page
 from playhead.server.pages.submissions import Submissions
 from playhead.server.pages.typed import FieldErrors, Form
@@ -33,10 +34,11 @@ _log = logging.getLogger("playhead")
 
 
 def router(engine: Backend) -> Router:
-    submissions, paths = Submissions(_now), [f"{prefix}/links/{{token:path}}" for prefix in {"", _prefix()}]
+    submissions = Submissions(wall_clock)
+    paths = [f"{prefix}/links/{{token:path}}" for prefix in {"", _prefix()}]
 
     def ask(token: str, typed: Form, reasons: dict[str, str]) -> Response[bytes]:
-        return page.asking(engine.invitation(token), new_id(_now()), typed, reasons)
+        return page.asking(engine.invitation(token), new_id(wall_clock()), typed, reasons)
 
     @get(paths)
     async def show_link(token: Token) -> Response[bytes]:
@@ -81,10 +83,6 @@ def router(engine: Backend) -> Router:
 def _use(engine: Backend, token: str, payload: Json) -> None:
     """A service may quote the address that it calls."""
     engine.use_link(token, Hidden((token,)).in_results.value(payload))
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def _prefix() -> str:

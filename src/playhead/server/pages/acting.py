@@ -22,7 +22,7 @@ from playhead.machine.steps.agent import APPROVAL
 from playhead.server import launching
 from playhead.server.pages.site import Site
 from playhead.server.pages.submissions import new_run
-from playhead.server.pages.typed import FieldErrors, Form, typed_payload, typed_result
+from playhead.server.pages.typed import FieldErrors, Form, subject_number, typed_payload, typed_result
 from playhead.server.pages.waits import result_schema
 from playhead.server.pages.words import without_commands
 from playhead.values.errors import AlreadyDecided, InvalidInput, RunStateError
@@ -81,8 +81,9 @@ async def _approval(site: Site, run_id: str, form: Form, key: str) -> str:
 
 
 async def _settle(site: Site, run_id: str, form: Form, key: str) -> str:
-    place, chosen, number = form.get("step", ""), form.get("decision"), form.get("attempt", "")
-    if "*" in place or not (number.isdecimal() and len(number) < 10):
+    place, chosen = form.get("step", ""), form.get("decision")
+    attempt = subject_number(form, "attempt", "attempt")
+    if "*" in place:
         raise InvalidInput(_UNNAMED)
     refuse_if_renamed(site.engine, run_id, place)
     owner, position = located(run_id, place)
@@ -93,7 +94,7 @@ async def _settle(site: Site, run_id: str, form: Form, key: str) -> str:
         return result_schema(tape.workfile, tape.moment(chosen=position).nodes.get(position))
 
     async def settle(engine: Backend) -> None:
-        await engine.settle(run_id, place, decision, result, attempt=int(number))
+        await engine.settle(run_id, place, decision, result, attempt=attempt)
         if chosen == "keep all":
             with suppress(RunStateError):  # that was the last one, and the run has ended
                 await engine.settle(root_of(run_id), pattern, "keep")
@@ -118,10 +119,8 @@ async def standing_hold(site: Site, run_id: str, place: str, attempt: int | None
 
 
 async def _ask(site: Site, run_id: str, form: Form, key: str) -> str:
-    place, number = place_of(run_id, form.get("step", "")), form.get("attempt", "")
-    if not (number.isdecimal() and len(number) < 10):
-        raise InvalidInput(_UNNAMED)
-    await standing_hold(site, root_of(run_id), place, int(number), to_ask=True)
+    place, attempt = place_of(run_id, form.get("step", "")), subject_number(form, "attempt", "attempt")
+    await standing_hold(site, root_of(run_id), place, attempt, to_ask=True)
     await launching.resume(site.engine, root_of(run_id))
     return f"Confirm asks about {place} again."
 

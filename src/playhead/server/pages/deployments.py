@@ -3,15 +3,15 @@
 from typing import Any
 
 from playhead.engine.results import LISTED_STATUSES, OUTCOMES, Deployment
+from playhead.server.callers import AnyRequest
 from playhead.server.pages.addresses import run_url
 from playhead.server.pages.fields import input_fields
-from playhead.server.pages.gate import AnyRequest
 from playhead.server.pages.rendering import redirect
 from playhead.server.pages.site import Page, Site, query_number, query_text
 from playhead.server.pages.submissions import new_run
-from playhead.server.pages.typed import Form, typed_input
+from playhead.server.pages.typed import Form, subject_number, typed_input
 from playhead.server.uploads import Received
-from playhead.values.errors import InvalidInput, RunStateError
+from playhead.values.errors import RunStateError
 from playhead.views.boxes import draw
 
 _LATEST_RUNS = 8
@@ -94,10 +94,7 @@ async def _start(site: Site, name: str, form: Form, files: dict[str, list[Receiv
 
 async def rollback(site: Site, request: AnyRequest, name: str) -> Page:
     form = await site.form(request)
-    numbers = [form.get(field, "") for field in ("latest", "to")]
-    if not all(number.isdecimal() and len(number) < 10 for number in numbers):
-        raise InvalidInput("This form does not say which version it is about. Reload its page.")
-    latest, to = map(int, numbers)
+    latest, to = subject_number(form, "latest", "version"), subject_number(form, "to", "version")
     await site.submissions.once(
         f"/workflows/{name}/rollback",
         form,

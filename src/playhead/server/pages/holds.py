@@ -16,8 +16,8 @@ from playhead.engine.results import Hold, RunSummary
 from playhead.history.effects import KEEPABLE
 from playhead.history.events import Decision
 from playhead.server import launching
+from playhead.server.callers import AnyRequest
 from playhead.server.pages.acting import refuse_if_renamed, standing_hold
-from playhead.server.pages.gate import AnyRequest
 from playhead.server.pages.site import Page, Site
 from playhead.server.pages.typed import Form
 from playhead.server.pages.words import without_commands

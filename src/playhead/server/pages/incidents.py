@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from playhead.engine.history_browser import StoredTape
-from playhead.server.pages.gate import AnyRequest
+from playhead.server.callers import AnyRequest
 from playhead.server.pages.rendering import page, render
 from playhead.server.pages.site import Page, Site, query_number, query_text
 from playhead.values.json import Json

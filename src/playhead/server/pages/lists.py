@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from playhead.engine.backend import Backend
 from playhead.engine.results import LISTED_STATUSES, RunSummary
+from playhead.server.callers import AnyRequest
 from playhead.server.pages.chart import Axis, Column, axis_of, columns_of
-from playhead.server.pages.gate import AnyRequest
 from playhead.server.pages.site import Page, Site, query_text, zone_of
 from playhead.server.pages.times import typed_time
 from playhead.store.runs import RunFilter

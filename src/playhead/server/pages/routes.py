@@ -1,7 +1,7 @@
 """Which address gives which page, and who may ask for it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cache
 from http import HTTPStatus
 from typing import Any
@@ -12,14 +12,13 @@ from litestar.handlers import HTTPRouteHandler
 
 from playhead.engine.backend import Backend
 from playhead.server.admission import MAIN, OPEN, PAGES, READ, STEER, guard, per_request
-from playhead.server.callers import Callers
+from playhead.server.callers import AnyRequest, Callers
 from playhead.server.pages import deployments, holds, lists, schedules, upgrading
 from playhead.server.pages.acting import ACTS
 from playhead.server.pages.addresses import run_url, split_run_path, with_query
-from playhead.server.pages.gate import AnyRequest, refuse_other_sites
 from playhead.server.pages.rendering import FOLDER, HEADERS, redirect
 from playhead.server.pages.run_page import LOOKS
-from playhead.server.pages.site import Page, Site, fields_sent, zone_of
+from playhead.server.pages.site import Page, Site, fields_sent, refuse_other_sites, zone_of
 from playhead.server.pages.times import with_local_times
 from playhead.server.pages.typed import FieldErrors
 from playhead.server.pages.words import without_commands
@@ -33,96 +32,32 @@ _OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 _SIGN_IN_BYTES = 16_384
 _NO_PAGE = "There is no page at this address."
 
+# A route, and what answers it when given the site, the request and the parameters in the path.
+_Route = tuple[HTTPRouteHandler, Callable[..., Awaitable[Response[Any]]]]
+
 
 def router(site: Site) -> Router:
     """All pages."""
-
-    @get(["/", "/runs"], opt=READ)
-    async def runs(request: AnyRequest) -> Page:
-        return await lists.runs(site, request)
-
-    @get("/held", opt=READ)
-    async def held(request: AnyRequest) -> Page:
-        return await holds.groups(site, request)
-
-    @post("/held/review", opt=STEER)
-    async def review(request: AnyRequest) -> Page:
-        return await holds.review(site, request)
-
-    @post("/held/decide", opt=STEER)
-    async def decide(request: AnyRequest) -> Page:
-        return await holds.decide(site, request)
-
-    @get("/workers", opt=READ)
-    async def workers(request: AnyRequest) -> Page:
-        return site.show(request, "workers.html", workers=await site.engine.workers())
-
-    @get("/workflows", opt=READ)
-    async def workflows(request: AnyRequest) -> Page:
-        return await deployments.workflows(site, request)
-
-    @get("/workflows/{name:str}", opt=READ)
-    async def workflow(request: AnyRequest) -> Page:
-        return await deployments.workflow(site, request, request.path_params["name"])
-
-    @get("/workflows/{name:str}/deliveries", opt=READ)
-    async def deliveries(request: AnyRequest) -> Page:
-        return await deployments.deliveries(site, request, request.path_params["name"])
-
-    @post("/workflows/{name:str}/start", opt=STEER)
-    async def start(request: AnyRequest) -> Page:
-        return await deployments.start(site, request, request.path_params["name"])
-
-    @post("/workflows/{name:str}/rollback", opt=MAIN)
-    async def rollback(request: AnyRequest) -> Page:
-        return await deployments.rollback(site, request, request.path_params["name"])
-
-    @get("/workflows/{name:str}/upgrade", opt=STEER)
-    async def verdicts(request: AnyRequest) -> Page:
-        return await upgrading.preview(site, request, request.path_params["name"])
-
-    @post("/workflows/{name:str}/upgrade", opt=STEER)
-    async def upgrade(request: AnyRequest) -> Page:
-        return await upgrading.upgrade(site, request, request.path_params["name"])
-
-    @post("/workflows/{name:str}/pause", opt=STEER)
-    async def pause(request: AnyRequest) -> Page:
-        return await schedules.pause(site, request, request.path_params["name"])
-
-    @get("/workflows/{name:str}/backfill", opt=STEER)
-    async def gaps(request: AnyRequest) -> Page:
-        return await schedules.preview(site, request, request.path_params["name"])
-
-    @post("/workflows/{name:str}/backfill", opt=STEER)
-    async def backfill(request: AnyRequest) -> Page:
-        return await schedules.backfill(site, request, request.path_params["name"])
-
-    @post("/runs/{rest:path}", opt=STEER)
-    async def act(request: AnyRequest) -> Page:
-        run_id, verb = split_run_path(request.path_params["rest"])
-        if verb not in ACTS:
-            raise NotFoundException(_NO_PAGE)
-        site.engine.require_in_scope(run_id)
-        form = await site.form(request)
-        done = await site.submissions.once(
-            run_url(run_id, verb), form, lambda key: ACTS[verb](site, run_id, form, key)
-        )
-        if isinstance(done, str):
-            back = run_url(site.engine.current(run_id).id)
-            return site.show(request, "message.html", title="Done", text=done, back=back)
-        return redirect(run_url(done.id))
-
-    @post("/sign-out", opt=OPEN, request_max_body_size=_SIGN_IN_BYTES)
-    async def sign_out(request: AnyRequest) -> Page:
-        """It takes no form's key: that of an old tab is of a session that is gone."""
-        refuse_other_sites(request)
-        response = redirect("/sign-in")
-        if cookie := site.callers.sign_out(request):
-            response.set_cookie(cookie)
-        return response
-
-    handlers = [runs, workers, workflows, workflow, deliveries, start, rollback, verdicts, upgrade, act]
-    return _assembled(site, [*handlers, pause, gaps, backfill, held, review, decide, sign_out])
+    return _assembled(
+        site,
+        (get(["/", "/runs"], opt=READ), lists.runs),
+        (post("/runs/{rest:path}", opt=STEER), _act),
+        (get("/held", opt=READ), holds.groups),
+        (post("/held/review", opt=STEER), holds.review),
+        (post("/held/decide", opt=STEER), holds.decide),
+        (get("/workers", opt=READ), _workers),
+        (get("/workflows", opt=READ), deployments.workflows),
+        (get("/workflows/{name:str}", opt=READ), deployments.workflow),
+        (get("/workflows/{name:str}/deliveries", opt=READ), deployments.deliveries),
+        (post("/workflows/{name:str}/start", opt=STEER), deployments.start),
+        (post("/workflows/{name:str}/rollback", opt=MAIN), deployments.rollback),
+        (get("/workflows/{name:str}/upgrade", opt=STEER), upgrading.preview),
+        (post("/workflows/{name:str}/upgrade", opt=STEER), upgrading.upgrade),
+        (post("/workflows/{name:str}/pause", opt=STEER), schedules.pause),
+        (get("/workflows/{name:str}/backfill", opt=STEER), schedules.preview),
+        (post("/workflows/{name:str}/backfill", opt=STEER), schedules.backfill),
+        (post("/sign-out", opt=OPEN, request_max_body_size=_SIGN_IN_BYTES), _sign_out),
+    )
 
 
 def stray(site: Site) -> Callable[[AnyRequest, Exception], Response[Any]]:
@@ -142,15 +77,14 @@ def viewer(engine: Backend, token: str, run_id: str) -> Litestar:
     """The page of a run whose export is all that the store holds. `/?token=TOKEN` signs in."""
     site = Site(engine, Callers(engine, token), export_of=run_id)
 
-    @get("/", opt=OPEN)
-    async def enter(request: AnyRequest) -> Page:
+    async def enter(site: Site, request: AnyRequest) -> Page:
         response = redirect(run_url(run_id))
         if cookie := site.callers.sign_in(request, request.query_params.get("token", "")):
             response.set_cookie(cookie)
         return response
 
     return Litestar(
-        [_assembled(site, [enter])],
+        [_assembled(site, (get("/", opt=OPEN), enter))],
         middleware=[per_request],
         guards=[guard(engine, site.callers)],
         exception_handlers={Exception: _trouble(site)},
@@ -159,37 +93,80 @@ def viewer(engine: Backend, token: str, run_id: str) -> Litestar:
     )
 
 
-def _assembled(site: Site, handlers: list[HTTPRouteHandler]) -> Router:
-    @get("/runs/{rest:path}", opt=READ)
-    async def look(request: AnyRequest) -> Response[Any]:
-        run_id, verb = split_run_path(request.path_params["rest"])
-        if verb not in LOOKS:
-            raise NotFoundException(_NO_PAGE)
-        site.engine.require_in_scope(run_id)
-        return await LOOKS[verb](site, request, run_id)
-
-    @get("/sign-in", opt=OPEN)
-    async def sign_in_form(request: AnyRequest) -> Page:
-        return site.show(request, "sign-in.html", next=request.query_params.get("next", ""), refused=False)
-
-    @post("/sign-in", opt=OPEN, request_max_body_size=_SIGN_IN_BYTES)
-    async def sign_in(request: AnyRequest) -> Page:
-        refuse_other_sites(request)
-        form = await fields_sent(request)
-        wanted = form.get("next", "")
-        if (cookie := site.callers.sign_in(request, form.get("token", ""))) is None:
-            return site.show(request, "sign-in.html", 401, next=wanted, refused=True)
-        response = redirect(wanted if _OWN_ADDRESS.fullmatch(wanted) else "/")
-        response.set_cookie(cookie)
-        return response
-
+def _assembled(site: Site, *routes: _Route) -> Router:
+    """With those that a viewer has too."""
+    routes += (
+        (get("/runs/{rest:path}", opt=READ), _look),
+        (get("/sign-in", opt=OPEN), _sign_in_form),
+        (post("/sign-in", opt=OPEN, request_max_body_size=_SIGN_IN_BYTES), _sign_in),
+    )
     return Router(
         "/",
-        route_handlers=[*handlers, look, sign_in_form, sign_in, _static],
+        route_handlers=[*(_handler(site, route) for route in routes), _static],
         opt=PAGES,
         exception_handlers={Exception: _trouble(site)},
         include_in_schema=False,
     )
+
+
+def _handler(site: Site, route: _Route) -> HTTPRouteHandler:
+    routed, answer = route
+
+    async def handle(request: AnyRequest) -> Response[Any]:
+        return await answer(site, request, **request.path_params)
+
+    return routed(handle)
+
+
+async def _look(site: Site, request: AnyRequest, rest: str) -> Response[Any]:
+    run_id, verb = split_run_path(rest)
+    if verb not in LOOKS:
+        raise NotFoundException(_NO_PAGE)
+    site.engine.require_in_scope(run_id)
+    return await LOOKS[verb](site, request, run_id)
+
+
+async def _act(site: Site, request: AnyRequest, rest: str) -> Page:
+    run_id, verb = split_run_path(rest)
+    if verb not in ACTS:
+        raise NotFoundException(_NO_PAGE)
+    site.engine.require_in_scope(run_id)
+    form = await site.form(request)
+    done = await site.submissions.once(
+        run_url(run_id, verb), form, lambda key: ACTS[verb](site, run_id, form, key)
+    )
+    if isinstance(done, str):
+        back = run_url(site.engine.current(run_id).id)
+        return site.show(request, "message.html", title="Done", text=done, back=back)
+    return redirect(run_url(done.id))
+
+
+async def _workers(site: Site, request: AnyRequest) -> Page:
+    return site.show(request, "workers.html", workers=await site.engine.workers())
+
+
+async def _sign_in_form(site: Site, request: AnyRequest) -> Page:
+    return site.show(request, "sign-in.html", next=request.query_params.get("next", ""), refused=False)
+
+
+async def _sign_in(site: Site, request: AnyRequest) -> Page:
+    refuse_other_sites(request)
+    form = await fields_sent(request)
+    wanted = form.get("next", "")
+    if (cookie := site.callers.sign_in(request, form.get("token", ""))) is None:
+        return site.show(request, "sign-in.html", 401, next=wanted, refused=True)
+    response = redirect(wanted if _OWN_ADDRESS.fullmatch(wanted) else "/")
+    response.set_cookie(cookie)
+    return response
+
+
+async def _sign_out(site: Site, request: AnyRequest) -> Page:
+    """It takes no form's key: that of an old tab is of a session that is gone."""
+    refuse_other_sites(request)
+    response = redirect("/sign-in")
+    if cookie := site.callers.sign_out(request):
+        response.set_cookie(cookie)
+    return response
 
 
 @get("/static/{name:str}", opt=OPEN)

@@ -9,9 +9,9 @@ from litestar import MediaType, Response
 
 from playhead.engine.history_browser import StoredTape
 from playhead.history.shown import shown
+from playhead.server.callers import AnyRequest
 from playhead.server.downloads import export_response, file_response
 from playhead.server.pages.addresses import run_url
-from playhead.server.pages.gate import AnyRequest
 from playhead.server.pages.incidents import incidents_page
 from playhead.server.pages.logs import log_text
 from playhead.server.pages.rendering import HEADERS, page, redirect, render

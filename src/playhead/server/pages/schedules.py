@@ -1,6 +1,6 @@
 """The forms that pause and backfill a schedule."""
 
-from playhead.server.pages.gate import AnyRequest
+from playhead.server.callers import AnyRequest
 from playhead.server.pages.rendering import redirect
 from playhead.server.pages.site import Page, Site, query_text
 from playhead.values.errors import InvalidInput, RunStateError

@@ -1,21 +1,23 @@
 """What every page's handler needs."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import tzinfo
 from typing import Any
 
 from litestar import Response
+from litestar.exceptions import PermissionDeniedException
 
 from playhead.engine.backend import Backend
 from playhead.engine.history_browser import HistoryBrowser
 from playhead.engine.overview import Overview
+from playhead.engine.signatures import same
 from playhead.server.admission import caller_of, give_reason
-from playhead.server.callers import Callers
-from playhead.server.pages.gate import AnyRequest, check_form, refuse_other_sites
+from playhead.server.callers import AnyRequest, Callers
 from playhead.server.pages.rendering import page, render
 from playhead.server.pages.submissions import Submissions
 from playhead.server.pages.times import zone_named
+from playhead.server.pages.typed import as_typed
 from playhead.server.uploads import Received, is_multipart, received
 from playhead.values.errors import InvalidInput
 from playhead.values.ids import new_id
@@ -62,21 +64,25 @@ class Site:
             return
         refuse_other_sites(request)  # before any of it is on disk
         async with received(request) as parts:
-            yield self._checked(request, _as_typed(parts.texts)), parts.files
+            yield self._checked(request, as_typed(parts.texts)), parts.files
 
     def _checked(self, request: AnyRequest, form: dict[str, str]) -> dict[str, str]:
-        check_form(request, form.get("form_key", ""))
+        """A browser adds cookies to another site's request, but never a bearer header."""
+        refuse_other_sites(request)
+        caller = caller_of(request)
+        if caller is None or (caller.form_key and not same(form.get("form_key", ""), caller.form_key)):
+            raise PermissionDeniedException("This form is not from this session. Reload its page.")
         give_reason(request, form.get("reason"))
         return form
 
 
+def refuse_other_sites(request: AnyRequest) -> None:
+    if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        raise PermissionDeniedException("This form was sent from another site.")
+
+
 async def fields_sent(request: AnyRequest) -> dict[str, str]:
-    return _as_typed(await request.form())
-
-
-def _as_typed(form: Mapping[str, object]) -> dict[str, str]:
-    """A browser sends every line end as CRLF, whatever was typed."""
-    return {name: text.replace("\r\n", "\n") for name, text in form.items() if isinstance(text, str)}
+    return as_typed(await request.form())
 
 
 def zone_of(request: AnyRequest) -> tzinfo:

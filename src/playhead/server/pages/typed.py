@@ -30,6 +30,18 @@ class FieldErrors(InvalidInput):
         self.reasons = reasons
 
 
+def as_typed(sent: Mapping[str, object]) -> dict[str, str]:
+    """A browser sends every line end as CRLF, whatever was typed."""
+    return {name: text.replace("\r\n", "\n") for name, text in sent.items() if isinstance(text, str)}
+
+
+def subject_number(form: Form, name: str, noun: str) -> int:
+    """That of the attempt or the version which the form showed."""
+    if not ((text := form.get(name, "")).isdecimal() and len(text) < 10):
+        raise InvalidInput(f"This form does not say which {noun} it is about. Reload its page.")
+    return int(text)
+
+
 def typed_input(workflow: Workflow, form: Form, uploads: Mapping[str, list[Received]]) -> Json:
     fields, files = input_fields(workflow), dict[str, Json]()
     for field in fields:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from playhead.engine.results import Deployment, Upgraded
-from playhead.server.pages.gate import AnyRequest
+from playhead.server.callers import AnyRequest
 from playhead.server.pages.site import Page, Site, query_text
 from playhead.values.errors import InvalidInput, RunStateError
 from playhead.values.json import fingerprint
