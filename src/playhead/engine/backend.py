@@ -143,7 +143,7 @@ class Backend(Engine):
     async def upgrade_each(
         self, run_ids: Iterable[str], on_verdict: Callable[[Upgraded], object] | None = None, **options: Any
     ) -> builtins.list[Upgraded]:
-        """`options` are those of `upgrade`. Every refusal is a verdict, unless the store itself has failed."""
+        """`options` are those of `upgrade`. Any refusal but a failure of the store is a verdict."""
         room = asyncio.Semaphore(_UPGRADES_AT_ONCE)
 
         async def upgrade(id: str) -> Upgraded:

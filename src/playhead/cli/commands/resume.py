@@ -1,7 +1,5 @@
 """`resume`."""
 
-import asyncio
-from functools import partial
 from typing import Any
 
 import click
@@ -15,7 +13,7 @@ from playhead.cli.resources import with_resources
 from playhead.cli.session import draining_on_signals, with_engine
 from playhead.engine.backend import Backend
 from playhead.engine.causes import is_imported
-from playhead.engine.methods.steering import resumed_or_refused
+from playhead.engine.methods.steering import resume_each, resumed_or_refused
 from playhead.history.events import UNFINISHED
 from playhead.values.errors import PlayheadError
 
@@ -69,10 +67,9 @@ async def _resume(
         raise click.UsageError(
             "--snapshot-file holds one run's snapshot, so it cannot go with --all or several runs."
         )
-    outcome = partial(resumed_or_refused, engine, **options)
 
     async def report(id: str) -> int:
-        run = await outcome(id)
+        run = await resumed_or_refused(engine, id, **options)
         return many.refused(id, run) if isinstance(run, PlayheadError) else many.ended(id, run)
 
     ids = await _unfinished(engine, filters) if filters else arguments.run_ids(run_ids)
@@ -80,7 +77,7 @@ async def _resume(
         if not every_run:
             return await many.together(ids, report)
         if filters:
-            outcomes = dict(zip(ids, await asyncio.gather(*map(outcome, ids)), strict=True))
+            outcomes = await resume_each(engine, ids, **options)
         else:
             outcomes = await engine.resume_all(**options)
     code = exits.most_urgent([many.ended(id, run) for id, run in outcomes.items()])

@@ -91,8 +91,11 @@ async def resume(
 async def resume_all(self: Engine, **options: bool) -> dict[str, Run | PlayheadError]:
     """Resume every unfinished run together, but for imported ones. A refusal stops no other."""
     rows = self._store.runs.newest(UNFINISHED)
-    ids = [row.id for row in rows if not row.imported][::-1]
-    outcomes = await asyncio.gather(*(resumed_or_refused(self, id, **options) for id in ids))
+    return await resume_each(self, [row.id for row in rows if not row.imported][::-1], **options)
+
+
+async def resume_each(engine: Engine, ids: list[str], **options: bool) -> dict[str, Run | PlayheadError]:
+    outcomes = await asyncio.gather(*(resumed_or_refused(engine, id, **options) for id in ids))
     return dict(zip(ids, outcomes, strict=True))
 
 

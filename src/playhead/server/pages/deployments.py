@@ -86,7 +86,7 @@ async def _start(site: Site, name: str, form: Form, files: dict[str, list[Receiv
                 "Nothing was started: the workflow changed after this form was shown. "
                 "Check it, and start again."
             )
-        input = typed_input(site.tapes.workfile(deployment.resolution).workflow, form, files)
+        input = typed_input(site.engine.workflow_of(deployment), form, files)
         await site.engine.start(deployment, input, id=id)
 
     return await new_run(site.engine, form, key, begin)
@@ -106,7 +106,7 @@ async def rollback(site: Site, request: AnyRequest, name: str) -> Page:
 async def _entry(site: Site, deployment: Deployment) -> dict[str, Any]:
     return {
         "deployment": deployment,
-        "workflow": site.tapes.workfile(deployment.resolution).workflow,
+        "workflow": site.engine.workflow_of(deployment),
         "triggers": await site.engine.triggers(deployment.name),
         "runs": await site.engine.list(workflow=deployment.name, limit=_LATEST_RUNS),
     }
