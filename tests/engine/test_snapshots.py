@@ -68,7 +68,16 @@ def test_the_file_has_each_rest_and_the_end(play, tmp_path):
     play(lambda engine: engine.signal("r", "go"))
     play(lambda engine: engine.resume("r", snapshot_file="now.json"))
     assert statuses() == ("completed", "completed")
-    assert list(tmp_path.glob("*.tmp")) == []
+    assert list(tmp_path.glob(".playhead-*")) == []
+
+
+def test_a_snapshot_file_stays_private_and_linked(play, tmp_path):
+    private, link = tmp_path / "private.json", tmp_path / "now.json"
+    private.touch(0o600)
+    link.symlink_to(private)
+    play(lambda engine: engine.run("flow.yaml", id="r", park=True, inject={"nap": None}, snapshot_file=link))
+    assert link.is_symlink() and private.stat().st_mode & 0o777 == 0o600
+    assert json.loads(private.read_text())["executionId"] == "r"
 
 
 def test_a_run_with_no_workfile(play):

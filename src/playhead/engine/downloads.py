@@ -38,7 +38,7 @@ def copy_file(store: Store, run_id: str, file: Json, to: Path | BinaryIO) -> Non
         )
     parts = store.files.read(root, hash)
     if isinstance(to, str | os.PathLike):
-        _save(parts, to)
+        save(parts, to)
     else:
         to.writelines(parts)
 
@@ -63,8 +63,8 @@ def _hash_of(store: Store, run_id: str, file: Json) -> str:
     return hashes[0]
 
 
-def _save(parts: Iterable[bytes], path: Path) -> None:
-    """Damage shows only after the last part, and must leave nothing that passes for the file."""
+def save(parts: Iterable[bytes], path: Path) -> None:
+    """In one step: damage shows only after the last part, and must leave nothing that passes for the file."""
     if os.path.exists(path) and not os.path.isfile(path):  # such as a pipe, which must not be replaced
         with open(path, "wb") as stream:
             return stream.writelines(parts)

@@ -6,9 +6,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache
 
+from playhead.engine.downloads import save
 from playhead.engine.following import Follower
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.reader import HistoryReader
@@ -132,16 +133,4 @@ def _warn_once(subscription: _Subscription, message: str) -> None:
 def file_writer(path: str | os.PathLike[str]) -> Consumer:
     """Replaces the file in one step, so that a reader never sees half a snapshot."""
     path = os.path.abspath(path)
-    partial = f"{path}.{os.getpid()}.tmp"
-
-    def write(snapshot: dict[str, Json]) -> None:
-        try:
-            with open(partial, "wb") as file:
-                file.write(encode(snapshot) + b"\n")
-            os.replace(partial, path)
-        except OSError as error:
-            with suppress(OSError):
-                os.remove(partial)
-            raise OSError(f"{path} cannot be written: {error.strerror}") from None
-
-    return write
+    return lambda snapshot: save([encode(snapshot), b"\n"], path)
