@@ -1,20 +1,19 @@
 """`resume`."""
 
-import asyncio
 from typing import Any
 
 import click
 
-from playhead.cli import arguments, many, terminal
+from playhead.cli import arguments, exits, many, terminal
 from playhead.cli.command import command
 from playhead.cli.filters import filter_options, take_filters
-from playhead.cli.foreground import attend, most_urgent, report_one_of_many
+from playhead.cli.foreground import attend
 from playhead.cli.render.words import counted
 from playhead.cli.resources import with_resources
 from playhead.cli.session import draining_on_signals, with_engine
 from playhead.engine.backend import Backend
 from playhead.engine.causes import is_imported
-from playhead.engine.results import Run
+from playhead.engine.methods.steering import resume_each, resumed_or_refused
 from playhead.history.events import UNFINISHED
 from playhead.values.errors import PlayheadError
 
@@ -69,25 +68,19 @@ async def _resume(
             "--snapshot-file holds one run's snapshot, so it cannot go with --all or several runs."
         )
 
-    async def outcome(id: str) -> Run | PlayheadError:
-        try:
-            return await engine.resume(id, **options)
-        except PlayheadError as error:
-            return error
-
     async def report(id: str) -> int:
-        run = await outcome(id)
-        return many.refused(id, run) if isinstance(run, PlayheadError) else report_one_of_many(id, run)
+        run = await resumed_or_refused(engine, id, **options)
+        return many.refused(id, run) if isinstance(run, PlayheadError) else many.ended(id, run)
 
     ids = await _unfinished(engine, filters) if filters else arguments.run_ids(run_ids)
     with draining_on_signals(engine, drain):
         if not every_run:
             return await many.together(ids, report)
         if filters:
-            outcomes = dict(zip(ids, await asyncio.gather(*map(outcome, ids)), strict=True))
+            outcomes = await resume_each(engine, ids, **options)
         else:
             outcomes = await engine.resume_all(**options)
-    code = most_urgent([report_one_of_many(id, run) for id, run in outcomes.items()])
+    code = exits.most_urgent([many.ended(id, run) for id, run in outcomes.items()])
     terminal.say(f"Found {counted(len(outcomes), 'unfinished run')}.")
     return code
 

@@ -1,20 +1,20 @@
 """`settle`."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import click
 import msgspec
 from msgspec import UNSET, Struct
 
-from playhead.cli import arguments, many, terminal
+from playhead.cli import arguments, exits, many, terminal
 from playhead.cli.command import command, command_line
-from playhead.cli.foreground import most_urgent
 from playhead.cli.render.next_move import next_move
 from playhead.cli.session import with_engine
 from playhead.cli.terminal import paint
 from playhead.engine.backend import Backend
 from playhead.engine.json_text import parsed
+from playhead.engine.results import Settlement
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json
 
@@ -26,7 +26,7 @@ class _Order(Struct, forbid_unknown_fields=True):
 
     id: str
     step: str | None = None
-    decision: Literal["succeeded", "failed", "retry", "keep"] | None = None
+    decision: Settlement | None = None
     result: Any = UNSET
     attempt: int | None = None
 
@@ -82,7 +82,7 @@ async def settle(
         is_idle = is_idle or not (codes[-1] or await engine.is_executing(engine.current(order.id).id))
     if is_idle:
         terminal.say(f"Unless workers go on with them: {command_line('resume', options=('--all',))}")
-    return most_urgent(codes)
+    return exits.most_urgent(codes)
 
 
 async def _settle(engine: Backend, order: _Order, usual: _Order) -> dict[str, Json]:

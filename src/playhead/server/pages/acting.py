@@ -7,7 +7,7 @@ same for each repeat of one submission.
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Literal, cast
+from typing import cast
 
 import msgspec
 
@@ -16,13 +16,13 @@ from playhead.engine.backend import Backend
 from playhead.engine.causes import holds_at_present
 from playhead.engine.history_browser import StoredTape
 from playhead.engine.reports import Wait, name_complaint, schema_complaint
-from playhead.engine.results import Hold, Run
-from playhead.history.events import Decision, DispatchFailed, Held
+from playhead.engine.results import Hold, Run, Settlement
+from playhead.history.events import DispatchFailed, Held
 from playhead.machine.steps.agent import APPROVAL
 from playhead.server import launching
 from playhead.server.pages.site import Site
 from playhead.server.pages.submissions import new_run
-from playhead.server.pages.typed import FieldErrors, Form, typed_payload, typed_result
+from playhead.server.pages.typed import FieldErrors, Form, subject_number, typed_payload, typed_result
 from playhead.server.pages.waits import result_schema
 from playhead.server.pages.words import without_commands
 from playhead.values.errors import AlreadyDecided, InvalidInput, RunStateError
@@ -81,19 +81,20 @@ async def _approval(site: Site, run_id: str, form: Form, key: str) -> str:
 
 
 async def _settle(site: Site, run_id: str, form: Form, key: str) -> str:
-    place, chosen, number = form.get("step", ""), form.get("decision"), form.get("attempt", "")
-    if "*" in place or not (number.isdecimal() and len(number) < 10):
+    place, chosen = form.get("step", ""), form.get("decision")
+    attempt = subject_number(form, "attempt", "attempt")
+    if "*" in place:
         raise InvalidInput(_UNNAMED)
     refuse_if_renamed(site.engine, run_id, place)
     owner, position = located(run_id, place)
-    decision = cast(Decision | Literal["keep"], "keep" if chosen == "keep all" else chosen)
+    decision = cast(Settlement, "keep" if chosen == "keep all" else chosen)
     pattern = any_index(place_of(run_id, place))
 
     def schema(tape: StoredTape) -> Json:
         return result_schema(tape.workfile, tape.moment(chosen=position).nodes.get(position))
 
     async def settle(engine: Backend) -> None:
-        await engine.settle(run_id, place, decision, result, attempt=int(number))
+        await engine.settle(run_id, place, decision, result, attempt=attempt)
         if chosen == "keep all":
             with suppress(RunStateError):  # that was the last one, and the run has ended
                 await engine.settle(root_of(run_id), pattern, "keep")
@@ -118,10 +119,8 @@ async def standing_hold(site: Site, run_id: str, place: str, attempt: int | None
 
 
 async def _ask(site: Site, run_id: str, form: Form, key: str) -> str:
-    place, number = place_of(run_id, form.get("step", "")), form.get("attempt", "")
-    if not (number.isdecimal() and len(number) < 10):
-        raise InvalidInput(_UNNAMED)
-    await standing_hold(site, root_of(run_id), place, int(number), to_ask=True)
+    place, attempt = place_of(run_id, form.get("step", "")), subject_number(form, "attempt", "attempt")
+    await standing_hold(site, root_of(run_id), place, attempt, to_ask=True)
     await launching.resume(site.engine, root_of(run_id))
     return f"Confirm asks about {place} again."
 
