@@ -11,6 +11,7 @@ from playhead.definition.workflow import walk
 from playhead.history import events
 
 from .editing import original
+from .undoing import Undoing
 
 _NEWS = (
     events.CancelRequested,
@@ -41,7 +42,7 @@ class Lineages:
         self._standing = {}  # by lineage and identity
         self._places = {}  # where each top-level run has met each of them
         self._reversed = set()  # beyond doubt
-        self._undo_ends = {}
+        self._undo_ends, self._undoing = {}, Undoing()
         self.began = {}  # when each top-level run reached each place
 
     @property
@@ -53,9 +54,10 @@ class Lineages:
         top, _, inside = run.partition("/")
         place = f"{inside}/{event.step}".lstrip("/")
         if not event.step:
-            return
+            return self._undoing.note_run(run, event)
         self.began.setdefault(top, {}).setdefault(place, self._now)
         key = self._identity(top, place)
+        self._undoing.note(run, key, event, workfile)
         match event:
             case events.AttemptStarted() if not workfile.step_at(event.step).idempotent:
                 self._begin(run, place, key, Effect(run, event.attempt, self._now))
@@ -81,9 +83,11 @@ class Lineages:
                 self._step_ended(run, place, event, workfile)
             case events.Undone(status="completed"):
                 self._undone(run, place, event)
+        return None
 
     def redo(self, source, place):
         """`--from` asks for the step again, and for all that ended after it began."""
+        self._undoing.redo()
         began = min(at for reached, at in self.began[source].items() if _is_under(reached, place))
         met = {key for reached, key in self._places.get(source, {}).items() if _is_under(reached, place)}
         names = {_names(reached)[-1] for reached in self.began[source] if _is_under(reached, place)}
@@ -158,6 +162,8 @@ class Lineages:
         is_plain = all(status == "completed" for _, status in ends) and any(
             s.kind in ("action", "run") for s, _ in ends
         )
+        if is_plain:
+            self._undoing.note_reversal(self._identity(run.partition("/")[0], place))
         for reached, key in self._places.get(run.partition("/")[0], {}).items():
             effect = self._standing.pop(key, None) if _is_under(reached, place) else None
             if effect and is_plain and effect.known and effect.run == run and reached == place:

@@ -16,6 +16,7 @@ class Publications:
         self._scene = scene
         self._events = []
         self._began, self._listening = {}, {}  # how many had been published, by run and by wait
+        self._first_listening = {}  # the same, over a lineage
         self._heard = {}  # by run: the events that it has taken
 
     def publish(self, name, colour, skew):
@@ -46,6 +47,7 @@ class Publications:
 
     def note_wait(self, step):
         self._listening[step] = len(self._events)
+        self._first_listening.setdefault(self._hearer("/".join(step) + "."), len(self._events))
 
     def note_taken(self, step, wait, ended):
         number, heard = ended.payload["publication"], self._heard.setdefault(self._hearer(step[0]), set())
@@ -53,7 +55,8 @@ class Publications:
             assert self._suits(number, wait), f"events: {number} is not for {step}"
             if number < self._listening[step]:
                 self._scene.note("kept event", *step)
-                assert wait.match and number >= self._began[step[0]], (
+                is_carried = number >= self._first_listening[self._hearer("/".join(step) + ".")]
+                assert (wait.match or is_carried) and number >= self._began[step[0]], (
                     f"events: {number} is too early for {step}"
                 )
                 assert number not in heard or self._shared(step, number), (

@@ -3,8 +3,7 @@
 import pytest
 
 from playhead.history.effects import Impact
-from playhead.lineage import compiling, past
-from playhead.lineage.heir import Heir
+from playhead.lineage import compiling, heir, past
 from playhead.machine import checkpoint, frames
 from playhead.machine.machine import Machine
 from playhead.machine.steps import confirming
@@ -84,7 +83,7 @@ def test_taking_a_skipped_undo_for_a_reversal_is_caught(monkeypatch):
 
 
 def test_a_fork_that_leaves_signals_and_events_at_their_index_is_caught(monkeypatch):
-    monkeypatch.setattr(Heir, "moves", lambda *_: {})
+    monkeypatch.setattr(heir.Heir, "moves", lambda *_: {})
     assert_caught("signals|events", 1000, kind=9)
 
 

@@ -13,8 +13,9 @@ from playhead.cli.render.waits import line_lines, queue_line, rival_lines, wait_
 from playhead.cli.render.words import some, status_word
 from playhead.cli.session import draining_on_signals
 from playhead.cli.terminal import paint
+from playhead.definition.workflow import is_race
 from playhead.engine.backend import Backend
-from playhead.engine.reports import is_race, possible_effects, undone_places, waits_of
+from playhead.engine.reports import possible_effects, undone_places, waits_of
 from playhead.engine.results import Run
 from playhead.runtime.clock import wall_clock
 from playhead.values.positions import root_of

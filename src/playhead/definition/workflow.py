@@ -355,6 +355,10 @@ class Workflow(Part):
     limits: dict[str, Limit] = {}  # by connector
 
 
+def is_race(step: AnyStep | None) -> bool:
+    return isinstance(step, ParallelStep) and step.first
+
+
 def walk(block: Block) -> Iterator[AnyStep]:
     """Every step in a block and under it, in the order written."""
     for step in block:

@@ -1,7 +1,7 @@
 """What will cut a step short as soon as its run goes on, and so comes before any decision on that step."""
 
 from playhead.definition.pinned import Workfile
-from playhead.engine.reports import is_race
+from playhead.definition.workflow import is_race
 from playhead.lineage.sites import sites_of
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.mailbox import Wait

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import AgentStep, AnyStep, Constant, ParallelStep, WaitStep
+from playhead.definition.workflow import AgentStep, Constant, WaitStep, is_race
 from playhead.engine.lines import InLine
 from playhead.engine.results import Run
 from playhead.history.events import ChildStarted, WaitStarted
@@ -51,10 +51,6 @@ class Wait(NamedTuple):
                     if rival.outcome == "failed" and rival.step and rival.step.on_error != "continue":
                         yield rival.error
             node = parent
-
-
-def is_race(step: AnyStep | None) -> bool:
-    return isinstance(step, ParallelStep) and step.first
 
 
 def waits_of(follower: Follower) -> list[Wait]:

@@ -68,6 +68,7 @@ class RunStarted(Event, tag="run_started"):
     frames: Json = None  # the state that it goes on from: see `machine.frames`
     actor: str | None = None
     note: str | None = None
+    commits: bool = False  # its ledger has steps that a `commit` keeps from being undone
     values = ("input", "trigger", "inject", "frames")
 
 
@@ -169,6 +170,8 @@ class Injected(Event, tag="injected"):
     secrets: list[SecretSlot] | None = None
     outdates: int = 0
     since: int | None = None  # when the first attempt with that key began
+    undoable: bool = True  # if not, cancelling its hold undoes nothing: that was done, or is another item's
+    lost: bool = False  # it failed in a race that another branch won, and is not retried
     values = ("arguments", "result", "details", "config")
 
 
@@ -321,6 +324,12 @@ class Fallback(Event, tag="fallback"):
     commit: bool = False  # one of them had committed
     stop: bool = False  # or had stopped what is around it
     values = ("error", "results", "failures")
+
+
+class Committed(Event, tag="committed"):
+    """In a fork, a step with `undo` ends. If `value` holds, a `commit` of an earlier run covers it."""
+
+    value: bool
 
 
 class Caught(Event, tag="caught"):

@@ -15,8 +15,8 @@ from playhead.definition.workflow import (
     EmitStep,
     ForEachStep,
     Loop,
-    ParallelStep,
     Retried,
+    is_race,
 )
 from playhead.history import events
 from playhead.history.effects import KEEPABLE, Impact, past_impact_of, undo_outcome
@@ -288,6 +288,7 @@ class Compiler:
 
     def _took_effect(self, place: str, state: str, **fields: Json) -> None:
         work = structs.replace(self._requests[place], order=self.order, state=state, **fields)
+        work.undo_ran = False
         if state == "certain":
             work.key, work.code, work.unanswered = None, None, False
         self.enter(place, work)
@@ -309,6 +310,8 @@ class Compiler:
             self._took_effect(place, "possible", code=ended.code, unanswered=unanswered)
 
     def _injected(self, run: str, place: str, sites: list[Site], event: Injected) -> None:
+        if event.lost:
+            return None
         old = self.entries.get(place)
         self._requests[place] = self._request(run, sites, event.action, event)
         if isinstance(old, Work):
@@ -338,6 +341,7 @@ class Compiler:
         if outcome == "completed" and isinstance(site.step, Effect) and site.place not in self.entries:
             # It was given its output, or its handler stood in. What followed it is out of date all the same.
             self.enter(site.place, Work(self.order, run, "", "certain"))
+        self.course.commits.note_undone(site.place)
         if outcome != "skipped":
             self._reverse(site.place, outcome)
 
@@ -356,7 +360,9 @@ class Compiler:
                 gone = outcome == "completed" and not work.unanswered and key not in self._held
                 gone &= work.state != "doubtful" or key == place  # the nearest `undo` has the last word
                 state = "undone" if gone else "possible" if work.state == "possible" else "doubtful"
-                self.entries[key] = structs.replace(work, state=state, key=None, outdates=self.order)
+                self.entries[key] = structs.replace(
+                    work, state=state, key=None, outdates=self.order, undo_ran=True
+                )
 
     # Ends, and what a handler will need of them.
 
@@ -385,7 +391,8 @@ class Compiler:
         if isinstance(given := self.entries.get(place + GIVEN), Given):
             self.enter(place + GIVEN, Given(self.order, given.output))
         if ended.status == "failed" and isinstance(site.step, Retried | AgentStep):
-            course.stumbles.append(place)
+            course.stumbles[place] = self.order
+        course.commits.note_end(self.order, sites, ended.status)
         if site.indices:
             return
         result = result_of(ended)
@@ -398,7 +405,7 @@ class Compiler:
         if site.step.commit and ended.status == "completed":
             for handled in self._handlers_around(sites, lambda outer: is_concurrent(outer.step)):
                 handled.commit = True
-        if isinstance(site.step, ParallelStep) and site.step.first and ended.status == "completed":
+        if is_race(site.step) and ended.status == "completed":
             course.decided.add(place)
         if ended.status == "failed" and site.step.on_error == "continue":
             if nested.error is None:  # or else it stood already

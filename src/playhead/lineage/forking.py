@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 from playhead.definition.pinned import Pinned
 from playhead.history.events import RunStarted
 from playhead.history.packing import Packer
+from playhead.lineage.ledger import Sealed, Spared
 from playhead.lineage.past import past_of
 from playhead.lineage.relocating import Relocation
 from playhead.runtime.catalog import Catalog
@@ -75,7 +76,8 @@ def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, 
     started.queued, started.trigger, started.inject = True, old.trigger, past.given_outputs() or None
     started.forked_from, started.redo_from, started.origin = source.id, how.redo_from, origin
     packer = Packer(store.contents.read)
-    started.ledger, started.passes = past.store(packer, pinned.root), past.passes
+    started.ledger = past.store(packer, pinned.root)
+    started.passes, started.commits = past.has(Sealed), past.has(Spared)
     signals = [
         Letter(number, _addressee(id, letter.run, relocation), letter.at, encode(carried))
         for number, (letter, message) in enumerate(letters, 1)
@@ -112,11 +114,10 @@ def origin_of(store: Store, row: RunRow, started: RunStarted) -> list[str]:
 
 
 def _carried(message: Message, run: str, relocation: Relocation) -> Message | None:
-    """Orders end with their run. An event that was published is left for any wait that matches it."""
-    if isinstance(message, Delivered) and message.early:
-        return structs.replace(message, position=_moved(run, message.position, relocation))
-    if isinstance(message, Delivered) and message.kept:
-        return structs.replace(message, position="")
+    """Orders end with their run. An event that was on its way to a wait is left for that."""
+    if isinstance(message, Delivered):
+        position = message.position and _moved(run, message.position, relocation)
+        return structs.replace(message, position=position, carried=not message.early)
     return message if isinstance(message, Signal) else None
 
 

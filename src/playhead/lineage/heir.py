@@ -10,19 +10,23 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any, cast
 
-from playhead.definition.workflow import Effect
+from playhead.definition.workflow import Effect, is_race
 from playhead.history import events
 from playhead.history.effects import CONFLICT, KEEPABLE, OTHER_ITEM, keeps
 from playhead.history.events import Event, Injected, TimerFired, WaitEnded
 from playhead.lineage.ledger import (
     HANDLED,
+    LOST,
     SEALED,
+    SPARED,
     TAKEN,
     AsOf,
     Handled,
     Ledger,
+    Lost,
     Moment,
     Sealed,
+    Spared,
     Taken,
     Work,
     moment_label,
@@ -119,6 +123,9 @@ class Heir(Answers):
     def _recall(self, run: LiveRun, frame: Frame[Any], kind: type[E], compute: Callable[[], E]) -> E:
         if kind is events.PassedOver:
             return cast(E, self._passed_over(run, frame))
+        if kind is events.Committed:
+            is_spared = self._lookup.entry(run, frame, SPARED, Spared) is not None
+            return cast(E, events.Committed(run.machine.now, frame.position, is_spared))
         if kind is events.Fallback:
             iteration = frame.begun if isinstance(frame, ForEachFrame) else None
             past = self._lookup.entry(run, frame, HANDLED, Handled, iteration)
@@ -191,7 +198,21 @@ class Heir(Answers):
 
     # Attempts.
 
+    def _lost(self, run: LiveRun, frame: EffectFrame) -> Lost | None:
+        lost = None if isinstance(frame, ToolFrame) else self._lookup.entry(run, frame, LOST, Lost)
+        return (
+            lost
+            if lost
+            and any(is_race(outer.step) for _, outer in outward(run, frame) if isinstance(outer, Envelope))
+            else None
+        )
+
     def _attempt(self, run: LiveRun, frame: EffectFrame) -> tuple[int, Event] | None:
+        if lost := self._lost(run, frame):
+            failure = lost.error["code"], lost.error["message"], lost.error["details"]
+            return lost.order, Injected(
+                0, frame.position, frame.action, 1, None, "failed", None, *failure, lost=True
+            )
         work = self._lookup.entry(run, frame, "", Work) if frame.reusable else None
         if work is None or (
             isinstance(frame, ToolFrame)
@@ -217,6 +238,7 @@ class Heir(Answers):
                 return work.order, event
             _, held = _hold(frame, work, "")
             step, event.message, event.since = frame.step, held.message, work.since
+            event.undoable = held.undoable
             event.hold = not (isinstance(step, Effect) and (step.confirm or (step.keyed_for and work.since)))
             event.code = held.code if event.hold else event.code
             return work.order, event
@@ -265,6 +287,7 @@ def _hold(frame: EffectFrame, work: Work, reason: str, is_other_item: bool = Fal
         work.result,
         OTHER_ITEM if is_other_item else CONFLICT,
         hold=True,
+        undoable=not (work.undo_ran or is_other_item),
     )
     event.outdates = 0 if work.state == "doubtful" else work.outdates
     if work.state == "possible":

@@ -42,6 +42,7 @@ class Work(Entry):
     unanswered: bool = False  # it may still land, even after its undo
     sealed: bool = False  # it was done before an upgrade, and stands whatever the new file would ask
     since: int | None = None  # when its first attempt began, if it could be confirmed or its key runs out
+    undo_ran: bool = False  # since it was last made
 
     @property
     def binds(self) -> bool:
@@ -89,6 +90,16 @@ class Handled(Entry):
     went_on: bool = False  # there was no block: `continue` or `tolerate` let the run go on
 
 
+class Lost(Entry):
+    """An attempt that failed, and with it its branch of a race that another won."""
+
+    error: Json
+
+
+class Spared(Entry):
+    """A step with `undo` that a `commit` came after."""
+
+
 class Given(Entry):
     """An output from `--inject` or a snapshot."""
 
@@ -113,6 +124,7 @@ Entries = dict[str, Entry]
 E = TypeVar("E", bound=Entry)
 
 HANDLED, GIVEN, TAKEN, LISTED, SEALED = "#on_error", "#given", "#event", "#items", "#sealed"
+LOST, SPARED = "#lost", "#commit"
 _KINDS = {kind.__name__: kind for kind in Entry.__subclasses__()}
 
 

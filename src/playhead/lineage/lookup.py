@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from playhead.lineage import indexing
 from playhead.lineage.items import Alignment, hashes_of
-from playhead.lineage.ledger import LISTED, Entry, Index, Ledger, Listed, Work
+from playhead.lineage.ledger import LISTED, Entry, Index, Ledger, Listed, Lost, Work
 from playhead.machine.block import BlockFrame
 from playhead.machine.envelope import Envelope
 from playhead.machine.frame import Frame
@@ -164,7 +164,7 @@ def _arguments(frame: EffectFrame) -> Json:
 
 def _draws_on(run: LiveRun, entry: Entry) -> bool:
     """A retried child starts afresh but for its effects; so does a `finally` that has more to clean up."""
-    if is_retried(run.id) and not (isinstance(entry, Work) and entry.binds):
+    if is_retried(run.id) and not (isinstance(entry, Lost) or (isinstance(entry, Work) and entry.binds)):
         return False
     ancestor: LiveRun | None = run
     while ancestor is not None:

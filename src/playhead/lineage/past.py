@@ -11,7 +11,7 @@ from playhead.history.packing import Packer
 from playhead.lineage.compiling import Compiler
 from playhead.lineage.heir import Heir
 from playhead.lineage.indexing import index_of
-from playhead.lineage.ledger import GIVEN, Entries, Given, Ledger, Listed, Sealed, Work, place_in
+from playhead.lineage.ledger import GIVEN, Entries, Entry, Given, Ledger, Listed, Sealed, Work, place_in
 from playhead.lineage.relocating import Relocation
 from playhead.lineage.sealing import reopened
 from playhead.lineage.sites import are_beside, sites_of
@@ -35,9 +35,8 @@ class Past(Struct):
     def given_outputs(self) -> dict[str, Json]:
         return {key.removesuffix(GIVEN): e.output for key, e in self.entries.items() if isinstance(e, Given)}
 
-    @property
-    def passes(self) -> bool:
-        return any(isinstance(entry, Sealed) for entry in self.entries.values())
+    def has(self, kind: type[Entry]) -> bool:
+        return any(isinstance(entry, kind) for entry in self.entries.values())
 
     def store(self, packer: Packer, workfile: Workfile) -> str:
         """Gives its hash. The packer has what must be committed."""

@@ -11,7 +11,7 @@ from typing import Any, cast
 from msgspec import Struct, structs
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import Computed, ParallelStep
+from playhead.definition.workflow import Computed, is_race
 from playhead.history import events
 from playhead.history.events import Event
 from playhead.lineage.forking import Fork
@@ -136,7 +136,7 @@ class _Rehearsal:
 
     def _is_racing(self, run: LiveRun, position: str) -> bool:
         sites = sites_of(self._tree.top.machine.workfile, without_visits(place_of(run.id, position)))
-        return any(isinstance(site.step, ParallelStep) and site.step.first for site in sites)
+        return any(is_race(site.step) for site in sites)
 
     def _observe(self) -> None:
         batch = self._tree.take_batch()

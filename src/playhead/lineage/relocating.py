@@ -64,12 +64,20 @@ class Relocation:
                     moved[target + mark + label] = entry
                     continue
             if _binds(entry, sites) and not any(
-                name in self.drop for name in place.replace("/", ".").split(".")
+                name in self.drop for position in positions_in(place) for name in names_in(position)
             ):
                 orphans.setdefault(any_index(place), []).append(place_in(key))
         if orphans:
-            raise InvalidInput(_refusal(list(orphans.values())))
+            groups = list(orphans.values())
+            raise InvalidInput(_refusal(groups, self._missing(groups[0][0])))
         return moved
+
+    def _missing(self, place: str) -> str:
+        """The id of the outermost loop or call on the way to it that has no counterpart, or else its own."""
+        sites = sites_of(self.old, place)
+        holders = (site for site in sites if isinstance(site.step, CallStep | Loop))
+        gone = (site.step.id for site in holders if self.place(site.place) is None)
+        return next(gone, _id_at(positions_in(place)[-1]))
 
     def place(self, place: str) -> str | None:
         """None if the step is gone, or is not in the same loops and calls as before."""
@@ -157,13 +165,12 @@ def can_have_effects(step: AnyStep) -> bool:
     return not isinstance(step, SetStep | SleepStep | SleepUntilStep | WaitStep)
 
 
-def _refusal(groups: list[list[str]]) -> str:
+def _refusal(groups: list[list[str]], id: str) -> str:
     named = [
         f'"{min(places)}"' + (f" (and {len(places) - 1:,} more of that step)" if places[1:] else "")
         for places in groups
     ]
     rest = f", and {len(named) - _NAMED_STEPS} more steps" if named[_NAMED_STEPS:] else ""
-    id = _id_at(groups[0][0].rpartition("/")[2])
     return (
         f"The new workfile has no counterpart of {', '.join(named[:_NAMED_STEPS])}{rest}, which may have "
         f"taken effect, so a fork could do it again. If a step has a new id, give --rename {id}=NEW. "

@@ -16,6 +16,7 @@ from playhead.definition.workflow import (
     Part,
     RunStep,
     Step,
+    walk,
 )
 from playhead.lineage.ledger import Work
 from playhead.values.differences import value_difference
@@ -94,6 +95,22 @@ def values_of(part: object) -> Iterator[Computed]:
 def steps_that_are_read(workfile: Workfile) -> frozenset[str]:
     """By the expressions of other steps. A loop's iterations are, if anything may read `loop.previous`."""
     values = [value for step in workfile.steps.values() for value in values_of(step)]
-    looks_back = any("loop" in value.names and "previous" in as_text(value.source) for value in values)
+    looks_back = any(map(_looks_back, values))
     loops = (step.id for step in workfile.steps.values() if looks_back and isinstance(step, Loop))
     return frozenset((*loops, *(id for value in values for id in value.steps)))
+
+
+def may_stop(step: AnyStep) -> bool:
+    """Whether a step in it has `stop_after`, which a failure before that passes by."""
+    return any(inner.stop_after is not None for block in step.blocks() for inner in walk(block))
+
+
+@lru_cache(256)
+def is_chained(loop: AnyStep) -> bool:
+    """Whether what one iteration comes to can decide about the next."""
+    steps = (inner for block in loop.blocks() for inner in walk(block))
+    return may_stop(loop) or any(_looks_back(value) for step in steps for value in values_of(step))
+
+
+def _looks_back(value: Computed) -> bool:
+    return "loop" in value.names and "previous" in as_text(value.source)

@@ -1,14 +1,28 @@
 """Which entries outlast the run that has just been added to them."""
 
+from collections import defaultdict
 from functools import cache
 from itertools import pairwise
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import FailStep, ForEachStep
+from playhead.definition.workflow import FailStep, ForEachStep, is_race
 from playhead.history.events import RunEnded, StepStatus
-from playhead.lineage.ledger import HANDLED, Entries, Entry, Given, Handled, Listed, Moment, Work, place_in
+from playhead.lineage.commits import Commits
+from playhead.lineage.ledger import (
+    HANDLED,
+    LOST,
+    Entries,
+    Entry,
+    Given,
+    Handled,
+    Listed,
+    Lost,
+    Moment,
+    Work,
+    place_in,
+)
 from playhead.lineage.relocating import Relocation
-from playhead.lineage.requests import steps_that_are_read
+from playhead.lineage.requests import is_chained, may_stop, steps_that_are_read
 from playhead.lineage.sites import Site, sites_of
 from playhead.values.json import Json
 from playhead.values.positions import enclosing, inside
@@ -26,7 +40,8 @@ class Course:
         self.asked: set[str] = set()  # agents whose model gave a new turn
         self.decided: set[str] = set()  # races
         self.stood: set[str] = set()  # steps whose handler had stood in for them in an earlier run
-        self.stumbles: list[str] = []  # the attempts and children that failed
+        self.stumbles: dict[str, int] = {}  # when each attempt or child failed
+        self.commits = Commits()
         self._stumbled: set[str] = set()  # what is around those that a fork will try again
         self._worked: set[str] = set()  # the runs in which something new was done before `finally`
 
@@ -34,7 +49,8 @@ class Course:
         self._workfile, keyed = relocation.new, relocation.keyed
         self.touched, self.ends = keyed(self.touched), keyed(self.ends)
         self.endings, self.revisited = keyed(self.endings), keyed(self.revisited)
-        self.stumbles = [*filter(None, map(relocation.key, self.stumbles))]
+        self.stumbles = keyed(self.stumbles)
+        self.commits.upgrade(relocation)
         for places in (self.asked, self.decided, self.stood, self._worked):
             moved = keyed(dict.fromkeys(places))
             places.clear()
@@ -48,6 +64,8 @@ class Course:
     def standing(self, entries: Entries) -> Entries:
         for key in self._not_acted_on(entries):
             del entries[key]
+        self.commits.add_to(entries, self._workfile)
+        self._note_losers(entries)
         for place in self.stumbles:
             around = [*enclosing(place, "./"), place]
             self._stumbled.update(() if any(outer + HANDLED in entries for outer in around) else around)
@@ -73,6 +91,27 @@ class Course:
         }
         return {key: entry for key, entry in kept.items() if self._is_decided(key, entry, anchors)}
 
+    def _note_losers(self, entries: Entries) -> None:
+        """A branch that failed is not tried again, unless all that the race did after that was undone."""
+        for place, order in self.stumbles.items() if self.decided else ():
+            sites = sites_of(self._workfile, place)
+            if any(
+                race.place in self.decided and not self._absorbs_failures(first)
+                for race, first in pairwise(sites)
+            ):
+                entries[place + LOST] = Lost(order, self.ends[place][1])
+        losers = {key: entry for key, entry in entries.items() if isinstance(entry, Lost)}
+        works: dict[str, list[Work]] = defaultdict(list)
+        for key, work in entries.items() if losers else ():
+            if isinstance(work, Work):
+                for around in enclosing(place_in(key), "./"):
+                    works[around].append(work)
+        for key, lost in losers.items():
+            races = (site.place for site in sites_of(self._workfile, place_in(key)) if is_race(site.step))
+            later = {work.state for race in races for work in works[race] if work.order > lost.order}
+            if later == {"undone"}:
+                del entries[key]
+
     def _not_acted_on(self, entries: Entries) -> list[str]:
         """Failures that the run went on from are tried again, unless an effect may have come of one."""
         failures = {
@@ -91,13 +130,13 @@ class Course:
 
         def is_acted_on(place: str, order: int) -> bool:
             sites = sites_of(self._workfile, place)
-            # The other iterations of a `for_each` have nothing to do with it.
+            # The other iterations of a `for_each` have nothing to do with it, unless it could end the loop.
             loops = [site for site in sites if isinstance(site.step, ForEachStep) and site.indices]
+            loops = [loop for loop in loops if not is_chained(loop.step)]
             latest = [within.get(inside(loop.place, loop.indices[0]), 0) for loop in loops[-1:]]
             latest.append(outside(loops[0].place if loops else ""))
-            return max(latest) > order and any(
-                site.step.id in steps_that_are_read(site.workfile) for site in sites
-            )
+            is_read = any(site.step.id in steps_that_are_read(site.workfile) for site in sites)
+            return max(latest) > order and (is_read or may_stop(sites[-1].step))
 
         return [key for key, failure in failures.items() if not is_acted_on(place_in(key), failure.order)]
 

@@ -89,11 +89,8 @@ class Successors:
         machine, order, before = old.machine, self._order, old.machine.started
         started.upgraded_from, started.alias = old.id, before.alias or (old.id, before.at)
         started.rename, started.drop = order.rename or None, order.drop or None
-        started.chain, started.passes, started.queued = (
-            before.chain,
-            before.passes,
-            machine.root.phase == "queued",
-        )
+        started.chain, started.passes, started.commits = before.chain, before.passes, before.commits
+        started.queued = machine.root.phase == "queued"
         # An id that has gone to another step must not bring that step's idempotency key along.
         started.seed = os.urandom(16).hex() if order.rename or order.drop else before.seed
         calls = {f: f.child for f in machine.frames() if isinstance(f, CallFrame) and f.state == "running"}

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from playhead.definition.workflow import AnyStep, ForEachStep, Loop, Retried, Value
 from playhead.history.events import (
     Caught,
+    Committed,
     Event,
     Fallback,
     PassedOver,
@@ -163,6 +164,9 @@ class Envelope(Frame[AnyStep]):
     def _end(self, status: StepStatus, output: Json = None) -> None:
         machine, step = self.machine, self.step
         error = self.error if status == "failed" else None
+        if step.undo and self.took_effect and machine.started.commits and not step.commit:
+            committed = self.record(Committed, lambda: Committed(machine.now, self.position, False), True)
+            self.took_effect = not committed.value
         error = machine.journal.write(
             StepEnded(machine.now, self.position, status, output, error, self.injected)
         ).error

@@ -57,7 +57,7 @@ class _Backtest(Rehearsal):
     def __init__(self, catalog: Catalog, recording: Recording, started: RunStarted) -> None:
         self._inherited: dict[tuple[str, str, type[Event], int], deque[Event]] = {}
         for run, event in recording.events:
-            if getattr(event, "reused", False) or isinstance(event, events.Fallback):
+            if getattr(event, "reused", False) or isinstance(event, events.Fallback | events.Committed):
                 self._inherited.setdefault((run.id, event.step, type(event), event.at), deque()).append(event)
         super().__init__(catalog, recording.top.id, started)
         self._recording = recording
@@ -210,7 +210,9 @@ class _Backtest(Rehearsal):
         if not (past and step and step.attempts) or frame.attempt:
             return False
         old = step.attempts[0]
-        is_forks = isinstance(old.ended, Injected) and (old.ended.hold or old.ended.action == "emit")
+        is_forks = isinstance(old.ended, Injected) and (
+            old.ended.hold or old.ended.lost or old.ended.action == "emit"
+        )
         if old.ended is None or not is_forks or matching.attempt_difference(frame, past):
             return False
         self._give_again(run, old.ended, old.order)

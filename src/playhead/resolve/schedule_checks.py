@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 
 from playhead.definition.workflow import Computed, Trigger
 from playhead.documents.nodes import Mapping, Node
-from playhead.expressions.values import Library, compile_value
+from playhead.expressions.library import Library
+from playhead.expressions.values import compile_value
 from playhead.resolve.arguments import Signature
 from playhead.resolve.findings import Findings
 from playhead.resolve.shapes import KIND_NAMES, kind_of

@@ -225,7 +225,7 @@ class EffectFrame(AttemptFrame[ActionStep | RunStep]):
         if self.state == "running":
             self.machine.commands.append(Abort(self.position, self.attempt))
         elif reason in ("operator", "force"):
-            self.machine.root.unsettled.append(self.position)
+            self._give_up()
             self.end("cancelled")
         elif self._is_outrun:
             self.machine.commands.append(Outrun(self.position))
@@ -245,6 +245,9 @@ class EffectFrame(AttemptFrame[ActionStep | RunStep]):
         if event.hold:
             self.former = [event.result] if event.code in KEEPABLE else []
             self._hold(self._error_of(event))
+            self.took_effect = event.undoable
+        elif event.lost:
+            self.end("failed", error=self._error_of(event))
         else:
             self._after_attempt(event)
 
@@ -290,8 +293,13 @@ class EffectFrame(AttemptFrame[ActionStep | RunStep]):
     def leave_unknown(self, error: Json) -> None:
         if not self.cancelling and self.step.on_ambiguous == "hold":
             return self._hold(error)
-        self.machine.root.unsettled.append(self.position)
+        self._give_up()
         return self.end("cancelled" if self.cancelling else "failed", error=error)
+
+    def _give_up(self) -> None:
+        """A caller undoes a child that has anything unsettled, so a hold with nothing to undo is not."""
+        if self.took_effect or self.state != "held":
+            self.machine.root.unsettled.append(self.position)
 
     def _error_of(self, ended: AttemptEnded | Injected) -> Json:
         return self.error_here(ended.code or "error", ended.message or "", ended.details)

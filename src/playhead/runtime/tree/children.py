@@ -80,7 +80,7 @@ class Children:
         )
         started.alias, started.passes = None if seen == id else (seen, machine.now), ours.passes
         started.workfile, started.parent, started.depth = callee.path, parent.id, ours.depth + 1
-        started.ledger, started.chain = machine.root.ledger, ours.chain
+        started.ledger, started.chain, started.commits = machine.root.ledger, ours.chain, ours.commits
         child = self._catalog.machine(id, started, callee)
         if self.may_hand_out is None or not self.may_hand_out(tree, callee):
             tree.begin(LiveRun(child, parent, command.position))

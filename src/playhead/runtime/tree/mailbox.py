@@ -28,18 +28,20 @@ class Mail(Struct, eq=False):
     position: str | None = None  # of the wait that it is for
     kept: bool = False  # it was published, and any wait of that very run with a `match` may take it
     early: bool = False  # it is kept for that one wait, whatever that matches on
+    carried: bool = False  # it is kept for that one wait, if it fits
     actor: str | None = None
     note: str | None = None
 
     @property
     def lasts(self) -> bool:
-        return self.position is None or self.kept or self.early
+        return self.position is None or self.kept or self.early or self.carried
 
 
 def mail_of(number: int, run: str, at: int, message: Signal | Delivered) -> Mail:
     mail = Mail(number, run, at, message.name, message.payload, actor=message.actor, note=message.note)
     if isinstance(message, Delivered):
-        mail.position, mail.kept, mail.early = message.position, message.kept, message.early
+        mail.position, mail.kept = message.position, message.kept
+        mail.early, mail.carried = message.early, message.carried
     return mail
 
 
@@ -111,7 +113,7 @@ class Mailbox:
 
     def route(self, mail: Mail, run: LiveRun | None) -> Wait | None:
         """The wait that takes this event, which is for `run`. If none does, it is kept, if it lasts."""
-        if mail.position and (wait := self.wait_at(run, mail.position)):
+        if mail.position and not mail.carried and (wait := self.wait_at(run, mail.position)):
             return wait
         if mail.early:
             self._early.setdefault((mail.run, mail.position), mail)
@@ -152,8 +154,10 @@ class Mailbox:
 
     def takes(self, wait: Wait, mail: Mail) -> bool:
         listen = wait.listen
-        if mail.kept and (listen.direct or not wait.keys or wait.run.id != mail.run):
-            return False
+        if mail.position is not None:
+            is_own = mail.carried and listen.position == mail.position
+            if wait.run.id != mail.run or not (is_own or (mail.kept and wait.keys and not listen.direct)):
+                return False
         return is_addressed(listen, wait.run.id, mail.run) and fits(listen, mail.at, mail.payload)
 
 

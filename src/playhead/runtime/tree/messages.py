@@ -51,6 +51,7 @@ class Delivered(Asked, tag="delivered"):
     link: str | None = None  # the hash of the payload, if it is among the run's large values instead
     kept: bool = False  # if that wait has ended, a later one of the run that has a `match` may take it
     early: bool = False  # that wait may have yet to begin
+    carried: bool = False  # into a fork, where that wait takes it if it still fits
 
 
 class Answered(Struct, tag="answered"):

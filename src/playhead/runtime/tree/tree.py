@@ -171,9 +171,7 @@ class Tree:
             self.halted = False
             self.apply(run, CancelRequested(0, "", "force", message.actor, message.note))
         match message:
-            case Signal():  # a fork may yet begin the child that it is for
-                return self._arrivals.append(mail_of(number, run_id, at, message))
-            case Delivered() if run or message.kept or message.early:
+            case Signal() | Delivered():  # a fork may yet begin the child that it is for
                 return self._arrivals.append(mail_of(number, run_id, at, message))
             case Answered(ended) if run:
                 self.relay(run, ended)
@@ -335,7 +333,7 @@ class Tree:
 
     def _deliver(self, mail: Mail) -> None:
         wait = self.route(mail)
-        if wait is None and not mail.lasts:
+        if wait is None and not (mail.lasts or self.top.machine.root.cancelling):  # or a fork will want it
             self.batch.taken.append(mail.number)
         self._end_wait(wait, mail)
 

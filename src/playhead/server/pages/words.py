@@ -100,6 +100,7 @@ _CAPTIONS: dict[str, Callable[[Any], str]] = {
     ),
     "continued": lambda e: "went on from there: the events so far restate where it stood",
     "passed_over": lambda e: "was passed over: an upgrade added it too late" if e.value else "began",
+    "committed": lambda e: "is covered by an earlier run's commit" if e.value else "may yet be undone",
     "resumed": lambda e: "was taken up",
     "guard": lambda e: f"found its {e.guard} condition {as_text(e.value)}",
     "branch": lambda e: "took no branch" if e.taken is None else f"took the branch {e.taken}",
