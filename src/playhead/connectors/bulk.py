@@ -15,9 +15,12 @@ _threads = ThreadPoolExecutor(2, "playhead-bulk")
 
 
 async def digested(answer: object, work: Callable[[], T]) -> T:
-    """Does `work`, on a thread if `answer` is large. The answer has come, so no cancellation loses it."""
-    if not is_large(answer):
-        return work()
+    """Does `work`, on a thread if `answer` is large."""
+    return await aside(work) if is_large(answer) else work()
+
+
+async def aside(work: Callable[[], T]) -> T:
+    """The answer has come, so no cancellation loses it."""
     return await to_its_end(_threads, work)
 
 

@@ -12,7 +12,7 @@ from playhead.connectors import attempt_log, client_errors, deadlines, results, 
 from playhead.connectors.actions import Action, literal_arguments
 from playhead.connectors.api import ActionError, AmbiguousOutcome, Unsuccessful
 from playhead.connectors.attempt import Attempt, Result
-from playhead.connectors.bulk import digested
+from playhead.connectors.bulk import aside
 from playhead.connectors.files import AttemptFiles
 from playhead.connectors.invocation import Invocation, MissingResource, Shared
 from playhead.connectors.modules import LoadError, exception_text, line_in
@@ -22,7 +22,7 @@ from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import ActionStep, Constant
 from playhead.history.effects import DISPATCH_FAILED, NOT_DONE, UNCONFIRMED
 from playhead.values.json import Json, as_text, decode, encode
-from playhead.values.plain import HoldsFile, plain
+from playhead.values.plain import HoldsFile, is_large, plain
 from playhead.values.schema import compiled
 from playhead.values.times import format_duration
 
@@ -182,7 +182,9 @@ class ActionCall:
                 if context:
                     hidden = hidden.including(context.credentials)
             try:
-                return await digested(returned, partial(self._result, returned, hidden))
+                if is_large(returned):
+                    return await aside(partial(self._result, returned, hidden))
+                return self._result(returned, hidden)
             except HoldsFile:
                 return self._result(await files.kept(returned), hidden)
         except Exception as error:

@@ -32,7 +32,8 @@ class BlockFrame(Frame[AnyStep | None]):
     def on_child(self, child: Frame[Any]) -> None:
         if self.cancelling or child.status == "failed":
             return super().on_child(child)
-        self.undo.extend(child.undo)
+        if child.undo:
+            self.undo += child.undo
         if child.status == "completed":
             self.output = child.output
         return self.finish("completed", self.output) if self.step is None else self.start()
@@ -71,18 +72,9 @@ def start_block(
 ) -> None:
     """Run `steps` at the positions under `under`."""
     first, prefix = steps[0] if steps else None, under + "." if under else ""
-    parent.spawn(
-        BlockFrame(
-            parent.machine,
-            parent,
-            first,
-            prefix,
-            scope,
-            index=index,
-            concurrent=concurrent,
-            outdates=outdates,
-        )
-    )
+    block = BlockFrame(parent.machine, parent, first, prefix, scope)
+    block.index, block.concurrent, block.outdates = index, concurrent, outdates
+    parent.spawn(block)
 
 
 class UndoFrame(Frame[None]):

@@ -70,7 +70,8 @@ class Envelope(Frame[AnyStep]):
         self.body.time_out()
 
     def on_child(self, child: Frame[Any]) -> None:
-        self.undo += child.undo
+        if child.undo:
+            self.undo += child.undo
         if child is self.body:
             self._take_from(child)
         if self.phase != "undo" and child.status == "completed":
@@ -127,7 +128,8 @@ class Envelope(Frame[AnyStep]):
     def _take_from(self, body: Frame[Any]) -> None:
         self.clear_timer()
         self.body = None
-        self.injected |= body.injected
+        if body.injected:
+            self.injected = True
         if isinstance(body, (AttemptFrame, AgentFrame)):
             self.took_effect = body.took_effect
         elif isinstance(body, ForEachFrame):

@@ -57,7 +57,7 @@ class Playback(Journal):
 
     def write(self, event: E) -> E:
         recorded: Any = self.upcoming
-        if recorded is not event and not _agree(event, recorded):
+        if recorded is not event and (event.values or event != recorded) and not _agree(event, recorded):
             raise self.mismatch(_difference(event, recorded))
         self.upcoming = next(self._recorded, None)
         self.seq += 1

@@ -66,23 +66,23 @@ class EffectFrame(AttemptFrame[ActionStep | RunStep]):
         return f"{step.connector}.{step.action}" if isinstance(step, ActionStep) else "run"
 
     def dispatch(self, key: str | None) -> None:
-        confirm = self.step.confirm
-        if self.doubt is not None and not (self.idempotent or (confirm and confirm.done is None)):
+        machine, step = self.machine, self.step
+        if self.doubt is not None and not (self.idempotent or (step.confirm and step.confirm.done is None)):
             return self._suspect(self.doubt)  # its key has run out
         started = self.record(AttemptStarted, lambda: self._describe(key))
-        if confirm or self.step.keyed_for:
+        if step.confirm or step.keyed_for:
             self.first_at, self.last_at = self.first_at if self.attempt else started.at, started.at
         self._adopt(started)
         self.injected = False
-        if self.machine.root.ledger:
+        if machine.root.ledger:
             self.outdates = max(self.outdates, started.outdates, 1)
         self.enter("running")
         perform = Perform(
-            self.position, started, self.step, self.sent_arguments(), self.took_effect, self.first_at or None
+            self.position, started, step, self.sent_arguments(), self.took_effect, self.first_at or None
         )
-        if self.doubt is not None and self.step.keyed_for and self.idempotent:
-            perform.expires = self.first_at + milliseconds(self.step.keyed_for)
-        return self.machine.commands.append(perform)
+        if self.doubt is not None and step.keyed_for and self.idempotent:
+            perform.expires = self.first_at + milliseconds(step.keyed_for)
+        return machine.commands.append(perform)
 
     def _adopt(self, event: AttemptStarted | Injected) -> None:
         self.attempt, self.key = event.attempt, event.key or ""

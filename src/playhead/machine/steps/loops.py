@@ -57,7 +57,8 @@ class LoopFrame(Frame[S]):
             self.machine.ready.append(self)
 
     def wants_turn(self) -> bool:
-        return not (self.status or self.cancelling or (self.children and self.is_halted()))
+        is_halted = self.stopped or self.scope.stopped  # spelled out, as this is asked after every turn
+        return not (self.status or self.cancelling or (is_halted and self.children))
 
     def take_turn(self) -> None:
         self.queued = False
