@@ -1,6 +1,7 @@
 """What Playhead's workloads share."""
 
 from contextlib import asynccontextmanager
+from importlib import import_module
 from pathlib import Path
 
 import playhead
@@ -16,6 +17,7 @@ def store_in(folder, url):
 async def deployed(name, folder, url, **hooks):
     async with playhead.Engine(store_in(folder, url), **hooks) as engine:
         deployment = await engine.deploy(WORKFILES / f"{name}.yaml")
-        # A first run would import this. As for the peers, only "process start" counts imports.
+        # A first run would import these. As for the peers, only "process start" counts imports.
+        import_module("playhead.expressions.values")
         engine._execution.runner  # noqa: B018
         yield engine, deployment

@@ -77,6 +77,11 @@ class Outside:
         if root_of(attempt.run_id) != self.fork:
             self._results[identity_of(place_of(attempt.run_id, attempt.position))] = result.outcome
 
+    def note_settled(self, run, position, decision):
+        """The operator's word stands, whatever the world had answered."""
+        self._scene.note("settle", run, position, decision)
+        self._results[identity_of(place_of(run, position))] = decision
+
     def after_commit(self, *_):
         live = self._scene.store.database.query(
             "SELECT id FROM runs WHERE parent IS NULL AND ended_at IS NULL"
@@ -238,6 +243,7 @@ class Upgrades:
                     result = success(frame.step, 1) if decision == "succeeded" else None
                     with suppress(AlreadyDecided):
                         settle(store, scene.catalog, scene.loop.clock, row.id, position, decision, result)
+                        self.outside.note_settled(row.id, position, decision)
 
     def _check_histories(self):
         store, rows, taken = self.scene.store, self.scene.store.lineages.succession(self.row, back=True), []

@@ -208,7 +208,7 @@ class Tree:
 
     def advance(self, now: int, turns: int) -> bool:
         """Take about that many turns, and say whether there may be more to take."""
-        self.now = now
+        self.now = max(now, self.top.machine.now)  # what is due by another owner's clock stays due
         if self.halted:
             return False
         while self._unopened:
