@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
 from playhead.connectors.secrets import Hidden
 from playhead.values import limits
 from playhead.values.json import Json, encode
@@ -24,19 +26,19 @@ current: ContextVar["AttemptLog | None"] = ContextVar("log", default=None)
 _lock = threading.RLock()  # one for all, so that an attempt which says nothing makes none
 
 
-class AttemptLog:
+class AttemptLog(Struct, eq=False):
     """Any thread may write to it. It is made and closed on the event loop, and passes all on from there."""
 
-    _is_open = True
-    _is_due = False  # the loop has been asked to pass on what there is
-    _room = limits.LOG_BYTES_PER_ATTEMPT  # negative once the log has been cut
+    _log: Callable[[str, str], None]
+    _hidden: Hidden
+    _loop: asyncio.AbstractEventLoop
+    _is_open: bool = True
+    _is_due: bool = False  # the loop has been asked to pass on what there is
+    _room: int = limits.LOG_BYTES_PER_ATTEMPT  # negative once the log has been cut
     _lines: list[str] | None = None
     _progress: Json = None  # the latest, until it is passed on
     _pause: asyncio.TimerHandle | None = None
-    _pause_seconds = _LEAST_PAUSE_SECONDS
-
-    def __init__(self, log: Callable[[str, str], None], hidden: Hidden) -> None:
-        self._log, self._hidden, self._loop = log, hidden, asyncio.get_running_loop()
+    _pause_seconds: float = _LEAST_PAUSE_SECONDS
 
     @property
     def has_room(self) -> bool:

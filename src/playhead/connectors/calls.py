@@ -59,7 +59,11 @@ class ActionCall:
 
     async def perform(self, attempt: Attempt, files: AttemptFiles) -> Result:
         hidden = secrets.Hidden.of(attempt, self._masked)
-        log = None if self._is_builtin else attempt_log.AttemptLog(attempt.log, hidden)
+        log = (
+            None
+            if self._is_builtin
+            else attempt_log.AttemptLog(attempt.log, hidden, asyncio.get_running_loop())
+        )
         attempt_log.current.set(log)  # an attempt is a task, which has variables of its own
         try:
             return await self._perform(attempt, hidden, files)

@@ -97,7 +97,7 @@ class Attempts:
     def close(self) -> None:
         """No more are launched. Unless one has yet to report, its owner can now be freed at once."""
         if not (self.tasks or self.overruns):
-            del self._on_ended, self._on_late, self._on_log
+            self._on_ended = self._on_late = self._on_log = _ignore
 
     async def _fly(self, run: LiveRun, attempt: Attempt) -> None:
         position, number, ended = attempt.position, attempt.number, None
@@ -136,6 +136,10 @@ class Attempts:
 
     def _log(self, run_id: str, started: AttemptStarted, stream: str, text: str) -> None:
         self._on_log(LogLine(run_id, started.step, started.attempt, stream, text.encode()))
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 def _ended(position: str, number: int, r: Result) -> AttemptEnded:

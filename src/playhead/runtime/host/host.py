@@ -271,6 +271,7 @@ class Host:
             on_durable()
         if self._on_written:
             self._on_written(owned.tree, owned.written)
+        owned.written = []  # or the collector would walk those events
         if change.ended or change.releases(receipt):
             if owned.tree.upgrading and not change.ended:
                 with suppress(StoreError):  # the order stays, for the next owner
