@@ -14,7 +14,7 @@ from playhead.runtime.reader import HistoryReader
 from playhead.runtime.tree.messages import Settle, decode_message
 from playhead.store.records import RunRow
 from playhead.values.errors import DamagedHistory, UnsupportedFormat
-from playhead.values.positions import matches, names_in, place_of, positions_in
+from playhead.values.positions import is_within, matches, names_in, place_of, positions_in
 
 if TYPE_CHECKING:
     from playhead.engine.engine import Engine
@@ -85,7 +85,7 @@ def _failed_places(engine: Engine, row: RunRow) -> list[str]:
     with suppress(DamagedHistory):
         while id and (ended := reader.ended(id)) and ended.error:
             places.append(place_of(id, ended.error["step"]) if ended.error["step"] else "")
-            id = child if (child := ended.error.get("child", "")).startswith(id + "/") else ""
+            id = child if (child := ended.error.get("child", "")) != id and is_within(child, id) else ""
     return places
 
 

@@ -46,7 +46,7 @@ from playhead.lineage.sites import Site, is_concurrent, sites_of
 from playhead.lineage.standing import Course
 from playhead.machine.machine import run_names
 from playhead.values.json import Json
-from playhead.values.positions import place_of, renumbered, without_visits
+from playhead.values.positions import inside, place_of, renumbered, without_visits
 
 _COMPUTED = (
     events.Guard,
@@ -428,7 +428,7 @@ class Compiler:
             self._note_failure(loop, loop.indices[0], ended.error)
             if loop.step.tolerate is not None:
                 went_on = Handled(self.order, ended.error, {}, None, False, False, went_on=True)
-                self.enter(f"{loop.place}.{loop.indices[0]}{HANDLED}", went_on)
+                self.enter(inside(loop.place, loop.indices[0]) + HANDLED, went_on)
 
     def _note_failure(self, loop: Site, index: int, error: Json) -> None:
         self._failures[loop.place].append(

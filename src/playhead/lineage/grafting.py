@@ -39,7 +39,7 @@ from playhead.machine.steps.states import StatesFrame
 from playhead.machine.steps.wait import WaitFrame
 from playhead.values.errors import InvalidInput
 from playhead.values.json import encode
-from playhead.values.positions import names_in
+from playhead.values.positions import names_in, position_of
 
 _WAIT = "or upgrade the run when that step has ended"
 
@@ -88,7 +88,7 @@ class Graft:
 
     def position(self, position: str) -> str:
         """Of something under way, which cannot have moved."""
-        return ".".join(map(self.renamed, names_in(position)))
+        return position_of(map(self.renamed, names_in(position)))
 
     def position_of_any(self, position: str) -> str:
         """Also of a step that has yet to begin, and may have moved."""

@@ -21,7 +21,7 @@ from playhead.definition.workflow import (
 from playhead.lineage.ledger import Entries, Entry, Given, Handled, Work, place_in
 from playhead.lineage.sites import Site, sites_of
 from playhead.values.errors import InvalidInput
-from playhead.values.positions import any_index, depth_of, names_in, positions_in
+from playhead.values.positions import any_index, depth_of, names_in, position_of, positions_in
 from playhead.values.suggest import did_you_mean
 
 T = TypeVar("T")
@@ -121,7 +121,7 @@ class Relocation:
             if role == "undo" or (iterates and len(indices.get(id, ())) != 1):
                 return None
             names[:0] = [id, *(indices.pop(id) if iterates else ())]
-        return None if indices else ".".join(names)
+        return None if indices else position_of(names)
 
     def renamed(self, id: str, old: Workfile, new: Workfile) -> str:
         """Ids are unique only within a file, so it applies where the new id is new."""

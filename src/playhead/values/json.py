@@ -161,7 +161,11 @@ def comparable(value: Json) -> object:
 
 def fingerprint(value: Json) -> str:
     """Short text that is equal for values that `comparable` takes for equal."""
-    return hashlib.sha256(msgspec.json.encode(_whole_numbers(value), order="sorted")).hexdigest()[:32]
+    return hashlib.sha256(canonical(value)).hexdigest()[:32]
+
+
+def canonical(value: Json) -> bytes:
+    return msgspec.json.encode(_whole_numbers(value), order="sorted")
 
 
 def _whole_numbers(value: Json) -> Json:

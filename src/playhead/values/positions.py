@@ -5,7 +5,7 @@ and the visit: `order-7/ship@1`. A place names a step from an ancestor: `ship@1/
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 _VISIT = re.compile(r"@[1-9][0-9]*(?=/|$)")
@@ -38,6 +38,15 @@ def parted(position: str) -> tuple[str, str]:
 
 def names_in(position: str) -> list[str]:
     return position.split(".")
+
+
+def name_under(position: str, outer: str) -> str:
+    """The id or index that follows `outer` in it. Empty if it is not inside that."""
+    return names_in(position[len(outer) + 1 :])[0] if position.startswith(outer + ".") else ""
+
+
+def position_of(names: Iterable[str]) -> str:
+    return ".".join(names)
 
 
 def child_id(parent: str, position: str, visit: int) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from playhead.definition.pinned import Workfile
 from playhead.history.events import ChildStarted, Event, Iteration, StateEntered
 from playhead.values.json import Json
-from playhead.values.positions import inside
+from playhead.values.positions import inside, name_under
 from playhead.views.incidents import Incident, Kind, iterations_around
 from playhead.views.index import HistoryIndex, LoopIndex, Stretch
 from playhead.views.nodes import Node
@@ -149,7 +149,6 @@ class Moment:
 
 
 def _index_in(loop: LoopIndex, position: str, last: int) -> Iterator[int]:
-    if position.startswith(loop.position + "."):
-        name = position[len(loop.position) + 1 :].partition(".")[0]
-        if name.isdecimal() and len(name) <= len(str(last)) and int(name) <= last and loop.find(int(name)):
-            yield int(name)
+    name = name_under(position, loop.position)
+    if name.isdecimal() and len(name) <= len(str(last)) and int(name) <= last and loop.find(int(name)):
+        yield int(name)

@@ -4,17 +4,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
 from playhead.expressions.evaluation import Evaluation
 from playhead.expressions.failures import Absent, Unfit
 from playhead.expressions.filters.attributes import Attribute, attribute_parts, attributes
 from playhead.expressions.filters.registry import Items, Scalar, builtin_filter
 from playhead.expressions.operators import NUMBERS, finite, out_of_range, rank
 from playhead.expressions.sizes import shown
-from playhead.values.json import Json, as_text
-
-_sorted_json = msgspec.json.Encoder(order="sorted").encode
+from playhead.values.json import Json, as_text, canonical
 
 
 def integers(evaluation: Evaluation, limits: list[Json]) -> list[int]:
@@ -151,17 +147,9 @@ def _fingerprint(evaluation: Evaluation, value: Json) -> bytes:
     """Equal for equal values. Numbers are not used as they are, since data can make their hashes collide."""
     if type(value) in (list, dict):
         evaluation.weigh(value)
-    fingerprint = _sorted_json(_with_whole_numbers(value))
+    fingerprint = canonical(value)
     evaluation.scan(len(fingerprint))
     return fingerprint
-
-
-def _with_whole_numbers(value: Json) -> Json:
-    if type(value) is list:
-        return [_with_whole_numbers(item) for item in value]
-    if type(value) is dict:
-        return {key: _with_whole_numbers(item) for key, item in value.items()}
-    return int(value) if type(value) is float and value.is_integer() else value
 
 
 def _not_empty(value: Json, wanted: str) -> Json:

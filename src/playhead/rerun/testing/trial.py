@@ -34,7 +34,7 @@ from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.messages import Signal
 from playhead.values.errors import Problem
 from playhead.values.json import Json, preview
-from playhead.values.positions import last_name, without_visits
+from playhead.values.positions import address_parts, last_name, without_visits
 from playhead.values.times import milliseconds
 
 # Of what falls on one instant, attempts end first, in the order that they began; then events come, as
@@ -211,8 +211,8 @@ class Trial(Rehearsal):
             self.give((ends, ATTEMPT), run, ended)
 
     def _happen(self, event: Event, node: Node) -> None:
-        call, _, position = (
-            event.step.rpartition("/") if isinstance(event, Settled | Released) else (event.step, "", "")
+        call, position = (
+            address_parts(event.step) if isinstance(event, Settled | Released) else (event.step, "")
         )
         run = self._child(call) if call else self.top
         if run is None:

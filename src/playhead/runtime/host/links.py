@@ -20,7 +20,7 @@ from playhead.machine.machine import Machine
 from playhead.store.links import CUT, UNWANTED, Links
 from playhead.store.records import Change, LinkRow
 from playhead.values.json import as_text, encode, fingerprint
-from playhead.values.positions import enclosing, inside, last_name, names_in, root_of
+from playhead.values.positions import enclosing, inside, last_name, names_in, position_of, root_of
 from playhead.values.times import milliseconds
 
 URL = "PLAYHEAD_URL"
@@ -107,9 +107,8 @@ def _wait_for(machine: Machine, sender: str, name: str) -> str | None:
     holders = [holder for holder, _ in paths[wait][1:] if holder]
     depth = max(shared[wait] - 1, 0)
     common, own = holders[:depth], holders[depth:]
-    position = ""
-    for holder in common:
-        position = ".".join(names[: names.index(holder.id) + 1 + names[names.index(holder.id) + 1].isdigit()])
+    end = names.index(common[-1].id) + 1 if common else 0
+    position = position_of(names[: end + names[end].isdigit()])
     if own and isinstance(own[0], StatesStep) and own[0].id in names:
         return inside(inside(position, own[0].id), ANY_ROUND)
     has_rival = any(
