@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks import growth, service, speed
+from benchmarks.layers import layers
 from benchmarks.measuring import Bench
 from benchmarks.upgrade import upgrade
 
@@ -13,6 +14,7 @@ PARTS = {
     "sqlite": lambda bench: speed.on_sqlite(bench, options.chart),
     "http": speed.requests,
     "postgres": speed.on_postgres,
+    "layers": layers,
     "workers": service.workers,
     "webhooks": service.webhooks,
     "wide": growth.wide,
