@@ -1,5 +1,6 @@
 """One of Playhead's workloads under a sampler. Its figures are the seconds that went to each layer."""
 
+import random
 import re
 import runpy
 import signal
@@ -18,29 +19,33 @@ LAYERS = {
     "host": re.compile("/playhead/(runtime|engine|rerun)/"),
     "libraries": re.compile("/(asyncio|aiohttp)/"),
 }
-_INTERVAL_SECONDS = 0.0005
+_INTERVAL_SECONDS = 0.001
 
 
 class Sampler(common.Stopwatch):
-    """A signal waits for a call into C to return, so each sample counts for all the time since the last."""
+    """It samples at random, or it would keep step with a chain's commits."""
 
     def __enter__(self):
-        self._spent, self._last, self._layers = Counter(dict.fromkeys(LAYERS, 0)), time.perf_counter(), {}
+        self._spent, self._layers = Counter(dict.fromkeys(LAYERS, 0)), {}
         signal.signal(signal.SIGALRM, self._sample)
-        signal.setitimer(signal.ITIMER_REAL, _INTERVAL_SECONDS)
+        self._arm()
         return super().__enter__()
 
     def __exit__(self, *exception):
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         self.update(self._spent)
 
+    def _arm(self):
+        seconds = random.expovariate(1 / _INTERVAL_SECONDS) + 1e-6
+        self._due = time.perf_counter() + seconds
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+
     def _sample(self, _, frame):
-        seconds = time.perf_counter() - self._last
+        late = time.perf_counter() - self._due  # a signal waits for a call into C to return
         while frame and not self._layer_of(frame.f_code.co_filename):
             frame = frame.f_back
-        self._spent[self._layer_of(frame.f_code.co_filename) if frame else "host"] += seconds
-        self._last = time.perf_counter()
-        signal.setitimer(signal.ITIMER_REAL, _INTERVAL_SECONDS)
+        self._spent[self._layer_of(frame.f_code.co_filename) if frame else "host"] += _INTERVAL_SECONDS + late
+        self._arm()
 
     def _layer_of(self, path):
         if path not in self._layers:

@@ -1,7 +1,9 @@
 """The Python interface."""
 
 import asyncio
+import gc
 import logging
+from functools import partial
 
 import pytest
 
@@ -24,6 +26,14 @@ def test_run_and_replay_need_no_event_loop(bench):
     assert (run.status, run.input, run.output, run.error) == ("completed", {"n": 3}, 6, None)
     assert bench.call("get", run.id) == run
     assert playhead.replay(run.id, store=bench.store).output == 6
+
+
+@pytest.mark.parametrize(("given", "after"), [(700, 20_000), (900, 900)])
+def test_the_collectors_threshold_is_raised_unless_the_program_has_set_it(bench, request, given, after):
+    request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(given)
+    playhead.run(bench.flow(DOUBLE), {"n": 3}, store=bench.store)
+    assert gc.get_threshold()[0] == after
 
 
 def test_a_failed_run_is_returned_and_never_resumed(bench):

@@ -2,6 +2,15 @@
 
 import gc
 
+_USUAL_THRESHOLDS = (700, 2000)  # before Python 3.13, and since
+_ROOMY_THRESHOLD = 20_000
+
+
+def make_room() -> None:
+    """A hundred requests in flight are some 9,000 objects. Unless the program has a threshold of its own."""
+    if gc.get_threshold()[0] in _USUAL_THRESHOLDS:
+        gc.set_threshold(_ROOMY_THRESHOLD)
+
 
 class Uncollected:
     """For `with`: brief work that makes many objects, which the collector would walk again and again."""

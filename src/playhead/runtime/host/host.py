@@ -26,7 +26,7 @@ from playhead.store.database import LOCK_WAIT_SECONDS, Busy
 from playhead.store.records import Change, Receipt
 from playhead.store.remote_children import is_deserted
 from playhead.store.store import Store
-from playhead.values.collector import Uncollected
+from playhead.values.collector import make_room
 from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, StoreError
 from playhead.values.json import encode
 
@@ -71,6 +71,7 @@ class Host:
         self._poller: asyncio.TimerHandle | None = None
         self._abandoned: dict[asyncio.Future[None], OwnedTree] = {}  # attempts of discarded trees
         store.database.announce(self.owner)
+        make_room()
 
     def adopt(self, tree: Tree, packer: Packer, receipt: Receipt, policy: Policy, seen: int = 0) -> OwnedTree:
         """`receipt` is that of the claim. Its epoch is 0 for a tree that the store does not have yet."""
@@ -172,8 +173,7 @@ class Host:
         awake, self._awake = list(self._awake), {}
         try:
             for start in range(0, len(awake), _TREES_PER_COMMIT):
-                with Uncollected():
-                    self._advance(awake[start : start + _TREES_PER_COMMIT])
+                self._advance(awake[start : start + _TREES_PER_COMMIT])
         finally:
             # Scheduled after the new attempts, so that those that end at once share the next commit.
             self._pumping = bool(self._awake)
@@ -271,7 +271,6 @@ class Host:
             on_durable()
         if self._on_written:
             self._on_written(owned.tree, owned.written)
-        owned.written = []  # or the collector would walk those events
         if change.ended or change.releases(receipt):
             if owned.tree.upgrading and not change.ended:
                 with suppress(StoreError):  # the order stays, for the next owner
