@@ -134,6 +134,15 @@ def test_a_race_is_open_again_once_its_winner_is_undone(lab):
     assert (lab.fork("old").status, lab.effects()) == ("completed", ["card", "gate"])
 
 
+@pytest.mark.parametrize(("winner", "tried"), [("put", ["card"]), ("send", [])])
+def test_a_race_after_a_step_that_is_done_again_is_open_unless_its_winner_stands(lab, winner, tried):
+    lab.failed(
+        flow(step("seat", undo=[step("release")]), race(action=winner), GATE), card="error", gate="error"
+    )
+    lab.fork("old")
+    assert [name for name in lab.effects() if name == "card"] == tried
+
+
 @pytest.mark.parametrize(
     "send",
     [

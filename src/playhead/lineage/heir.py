@@ -199,13 +199,13 @@ class Heir(Answers):
     # Attempts.
 
     def _lost(self, run: LiveRun, frame: EffectFrame) -> Lost | None:
-        lost = None if isinstance(frame, ToolFrame) else self._lookup.entry(run, frame, LOST, Lost)
-        return (
-            lost
-            if lost
-            and any(is_race(outer.step) for _, outer in outward(run, frame) if isinstance(outer, Envelope))
-            else None
+        """A race that follows a step which is done again is open, unless its winner's effect stands."""
+        if isinstance(frame, ToolFrame) or not (lost := self._lookup.entry(run, frame, LOST, Lost)):
+            return None
+        races = (
+            pair for pair in outward(run, frame) if isinstance(pair[1], Envelope) and is_race(pair[1].step)
         )
+        return lost if any(lost.binds or not is_stale(at, race, lost) for at, race in races) else None
 
     def _attempt(self, run: LiveRun, frame: EffectFrame) -> tuple[int, Event] | None:
         if lost := self._lost(run, frame):

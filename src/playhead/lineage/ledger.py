@@ -94,6 +94,7 @@ class Lost(Entry):
     """An attempt that failed, and with it its branch of a race that another won."""
 
     error: Json
+    binds: bool = False  # the race had an effect after it that stands
 
 
 class Spared(Entry):

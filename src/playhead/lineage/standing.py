@@ -108,8 +108,9 @@ class Course:
                     works[around].append(work)
         for key, lost in losers.items():
             races = (site.place for site in sites_of(self._workfile, place_in(key)) if is_race(site.step))
-            later = {work.state for race in races for work in works[race] if work.order > lost.order}
-            if later == {"undone"}:
+            later = [work for race in races for work in works[race] if work.order > lost.order]
+            lost.binds = any(work.binds for work in later)
+            if {work.state for work in later} == {"undone"}:
                 del entries[key]
 
     def _not_acted_on(self, entries: Entries) -> list[str]:

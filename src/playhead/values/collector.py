@@ -17,7 +17,8 @@ class Uncollected:
 
     def __enter__(self) -> None:
         self._was_enabled = gc.isenabled()
-        gc.disable()
+        if self._was_enabled:  # or another thread may enable it just before, and it would stay off
+            gc.disable()
 
     def __exit__(self, *_: object) -> None:
         if self._was_enabled:

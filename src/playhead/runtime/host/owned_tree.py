@@ -91,7 +91,7 @@ class OwnedTree:
         if (
             self.epoch
             and (due := tree.timers.next_due()) is not None
-            and due <= now
+            and due <= max(now, tree.top.machine.now)
             and (tree.mailbox or tree.resting)
         ):
             self.read_mail(inbox, under_lock=True)
