@@ -195,11 +195,15 @@ def test_a_link_is_masked_in_output_that_cannot_be_read(bench):
         ({}, True),
         ({"api_key": "${{ inputs.key }}"}, True),
         ({"api_key": "${{ secrets.TOKEN }}"}, False),
+        ({"api_key": "${{ secrets.EMPTY }}"}, True),
+        ({"base_url": "${{ secrets.EMPTY }}"}, True),
         ({"base_url": "http://127.0.0.1:1"}, False),
     ],
 )
 def test_the_key_that_a_model_takes_from_the_environment_is_masked(bench, secret, step, config, is_used):
     secret(key := "sk-from-the-environment", "OPENAI_API_KEY")
+    secret("sk-of-the-workfile")
+    secret("", "EMPTY")
     bench.write(
         "a.py", "import os, playhead\n@playhead.action\ndef act(): return os.getenv('OPENAI_API_KEY')"
     )

@@ -1,7 +1,5 @@
 """The keys that a model takes from the environment. Asking the model library would take seconds."""
 
-from playhead.values.json import Json
-
 VARIABLES = """
     ALIBABA_API_KEY ANTHROPIC_API_KEY AWS_BEARER_TOKEN_BEDROCK AZURE_OPENAI_API_KEY AZURE_VOICELIVE_API_KEY
     CEREBRAS_API_KEY CLOUDFLARE_API_TOKEN COPILOT_GITHUB_TOKEN CO_API_KEY CRUSOE_API_KEY DASHSCOPE_API_KEY
@@ -12,11 +10,3 @@ VARIABLES = """
     SYSTEM_ONE_API_KEY TOGETHER_API_KEY TYPESAFE_API_KEY VERCEL_AI_GATEWAY_API_KEY VERCEL_OIDC_TOKEN
     VLLM_API_KEY VOYAGE_API_KEY XAI_API_KEY ZAI_API_KEY
 """.split()  # noqa: SIM905
-
-
-def may_take_one(config: Json) -> bool:
-    """One with an `api_key` or a `base_url` takes none, but an input may make either null."""
-    if not isinstance(config, dict):
-        return True
-    given = (config.get(key) for key in ("api_key", "base_url"))
-    return not any(text and "inputs" not in str(text) for text in given)

@@ -55,12 +55,18 @@ def masked_variables(pinned: Pinned) -> list[str]:
     for pins in pinned.all_pins():
         for name, pin in pins.connectors.items():
             if (pin.origin, pin.use) == ("builtin", "model"):
-                from playhead.connectors import model_keys
-
                 config = pinned.workfile(pins.workflow.path).workflow.configs.get(name)
-                if config and model_keys.may_take_one(as_written(config)):
+                if config and not _surely_names_key_or_server(as_written(config)):
+                    from playhead.connectors import model_keys
+
                     return [*pinned.secrets, *model_keys.VARIABLES]
     return pinned.secrets
+
+
+def _surely_names_key_or_server(config: Json) -> bool:
+    """An input or a secret may leave either empty, and the model then falls back on the environment."""
+    given = (config.get(key) for key in ("api_key", "base_url")) if isinstance(config, dict) else ()
+    return any(isinstance(text, str) and settled(text) for text in given)
 
 
 def _values(names: list[str]) -> tuple[str, ...]:
