@@ -85,6 +85,35 @@ def test_a_child_that_a_fork_retries_asks_before_it_repeats_an_effect(lab):
     assert (lab.resume("new").status, lab.effects()) == ("completed", ["first", "second"])
 
 
+def refunded_by_the_first_try(lab, child):
+    """`old` has paid and is stopped by force. Its fork's child fails, which refunds, and is retried."""
+    lab.flow(flow(child, ASK, step("ship")), "child")
+    call = {"id": "sub", "call": "./child.yaml", "retry": {"attempts": 2, "delay": 0}}
+    lab.run(lab.flow(flow(call)), id="old", park=True)
+    lab.cancel("old", force=True)
+    assert lab.effects() == ["pay"]
+    lab.trouble(ship="error")
+    lab.fork("old", id="new", park=True)
+    lab.signal("new", "go")
+
+
+@pytest.mark.parametrize(
+    "child",
+    [step("pay", undo=[step("refund")]), {"id": "g", "steps": [step("pay")], "undo": [step("refund")]}],
+)
+def test_a_retried_child_does_not_keep_a_result_that_its_first_try_undid(lab, child):
+    refunded_by_the_first_try(lab, child)
+    lab.settle("new", "sub/*" if "action" in child else "sub/g.*", "keep")
+    assert (lab.resume("new", park=True).status, lab.effects()) == ("held", ["ship", "refund"])
+
+
+def test_cancelling_a_retried_child_does_not_undo_what_its_first_try_undid(lab):
+    refunded_by_the_first_try(lab, step("pay", undo=[step("refund")]))
+    assert (lab.resume("new", park=True).status, lab.effects()) == ("held", ["ship", "refund"])
+    assert (lab.cancel("new").status, lab.effects()) == ("cancelled", [])
+    assert (lab.fork("new", park=True).status, lab.effects()) == ("waiting", ["pay"])
+
+
 def test_a_fork_that_fails_cleans_up_though_its_source_completed_and_did(lab):
     lab.run(lab.flow(flow(step("pay"), finally_=[step("tidy")])), id="old")
     lab.effects()

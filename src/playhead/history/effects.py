@@ -16,6 +16,7 @@ _REVERSING = (Retried, EmitStep, AgentStep, WaitStep)
 STOPPED_STATUSES = (130, 137, 143)
 # The codes of a fork's holds at which there is an old result. The second may be that of another item.
 KEEPABLE = CONFLICT, OTHER_ITEM = "conflict", "other_item"
+MAYBE_UNDONE = "maybe_undone"  # of a fork's hold in a retried child, whose old result may no longer stand
 # Of an attempt that stopped because the action could not tell what had become of the one before.
 UNCONFIRMED = "unconfirmed"
 DISPATCH_FAILED = "dispatch_failed"  # of one whose process lacked something

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from playhead.definition.workflow import Effect, is_race
 from playhead.history import events
-from playhead.history.effects import CONFLICT, KEEPABLE, OTHER_ITEM, keeps
+from playhead.history.effects import CONFLICT, KEEPABLE, MAYBE_UNDONE, OTHER_ITEM, keeps
 from playhead.history.events import Event, Injected, TimerFired, WaitEnded
 from playhead.lineage.ledger import (
     HANDLED,
@@ -221,7 +221,7 @@ class Heir(Answers):
         ):
             twin = None if frame.idempotent else self._lookup.twin(run, frame)
             if twin and twin.reason is not None:
-                return _hold(frame, twin.work, twin.reason, twin.is_other_item)
+                return _hold(run, frame, twin.work, twin.reason, twin.is_other_item)
             work = twin.work if twin else work
         if work is None or work.state == "undone":
             return None
@@ -231,12 +231,13 @@ class Heir(Answers):
         difference, stale = _difference(run, frame, work, event), is_stale(run, frame, work)
         if work.state == "certain" and not ((difference and not work.sealed) or stale or is_retried(run.id)):
             return work.order, event
-        if work.state == "possible" and work.key and not difference and not (stale and frame.idempotent):
+        is_same = not (difference or (stale and frame.idempotent) or _may_be_undone(run, frame))
+        if work.state == "possible" and work.key and is_same:
             event.key, event.outcome, event.code = work.key, "ambiguous", "interrupted"
             if frame.idempotent:
                 event.message = f'run "{work.run}" did not learn its outcome, so it is sent again as it was'
                 return work.order, event
-            _, held = _hold(frame, work, "")
+            _, held = _hold(run, frame, work, "")
             step, event.message, event.since = frame.step, held.message, work.since
             event.undoable = held.undoable
             event.hold = not (isinstance(step, Effect) and (step.confirm or (step.keyed_for and work.since)))
@@ -245,9 +246,9 @@ class Heir(Answers):
         if frame.idempotent or (work.idempotent and work.action != frame.action):
             return None
         if work.state == "doubtful":
-            return _hold(frame, work, "its undo began and did not succeed")
+            return _hold(run, frame, work, "its undo began and did not succeed")
         followed = "a step before it has been done again since" if stale else "its child is being retried"
-        return _hold(frame, work, difference or followed)
+        return _hold(run, frame, work, difference or followed)
 
 
 def _top(run: LiveRun) -> LiveRun:
@@ -276,7 +277,17 @@ def _difference(run: LiveRun, frame: EffectFrame, work: Work, event: Injected) -
     )
 
 
-def _hold(frame: EffectFrame, work: Work, reason: str, is_other_item: bool = False) -> tuple[int, Injected]:
+def _may_be_undone(run: LiveRun, frame: EffectFrame) -> bool:
+    """By an earlier try of its child in this run, of which the ledger knows nothing."""
+    return any(
+        isinstance(outer, Envelope) and outer.step.undo and is_retried(at.id)
+        for at, outer in outward(run, frame)
+    )
+
+
+def _hold(
+    run: LiveRun, frame: EffectFrame, work: Work, reason: str, is_other_item: bool = False
+) -> tuple[int, Injected]:
     event = Injected(
         0,
         frame.position,
@@ -298,4 +309,7 @@ def _hold(frame: EffectFrame, work: Work, reason: str, is_other_item: bool = Fal
     else:
         outcome = f"it succeeded with the result {preview(work.result, _RESULT_CHARACTERS)}, but {reason}"
     event.message = f'executing it could repeat an effect of run "{work.run}", where {outcome}'
+    if _may_be_undone(run, frame):
+        event.code, event.undoable = MAYBE_UNDONE, False
+        event.message += ". The child's earlier try may have undone that"
     return work.order, event
