@@ -22,6 +22,15 @@ def test_a_commit_in_a_step_whose_handler_stood_in_still_keeps_what_came_before(
     assert (lab.fork("old").status, lab.effects()) == ("failed", ["last"])
 
 
+def test_a_handler_that_stood_in_still_does_after_a_fork_has_failed_in_it(lab):
+    def version(*added):
+        return flow(step("card", on_error=[step("invoice"), *added, step("mail")]), step("last"))
+
+    lab.failed(version(), card="error", last="error")
+    assert lab.fork("old", file=lab.flow(version({"id": "slip", "fail": "no"}))).status == "failed"
+    assert (lab.fork("old", file=lab.flow(version())).status, lab.effects()) == ("completed", ["last"])
+
+
 def test_a_step_renamed_within_one_whose_handler_stood_in_keeps_its_output(lab):
     text = flow(handled({"id": "ref", "set": 7}), step("last"), output="${{ steps.ref.output }}")
     lab.failed(text, main="error", last="error")

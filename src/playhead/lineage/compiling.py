@@ -198,6 +198,8 @@ class Compiler:
             case events.Caught():
                 handled = self._nested.pop(place, _nothing_yet())
                 failures = handled.failures or self._failures.get(place)
+                before = self.entries.get(place + HANDLED)
+                handled.completed = isinstance(before, Handled) and before.completed
                 self.enter(
                     place + HANDLED,
                     structs.replace(handled, order=self.order, error=event.error, failures=failures),

@@ -88,6 +88,7 @@ class Handled(Entry):
     stop: bool
     binds: bool = False  # the block had effects that stand
     went_on: bool = False  # there was no block: `continue` or `tolerate` let the run go on
+    completed: bool = False  # the block has run to its end, in any run
 
 
 class Lost(Entry):

@@ -74,6 +74,7 @@ class Course:
         for key, entry in list(kept.items()):
             if isinstance(entry, Handled) and not entry.went_on:
                 entry.binds = place_in(key) in bound
+                entry.completed |= key in self.touched and self._status(place_in(key)) == "completed"
                 if key in self.touched and not self._stood_in(place_in(key), entry):
                     del kept[key]
         # A handler that did not stand in for its step belongs to its run.
@@ -205,7 +206,7 @@ class Course:
     def _stood_in(self, place: str, handled: Handled) -> bool:
         """A handler that was cut short after an effect goes on, unless it gives the failure back."""
         status, error = self.ends.get(place, (None, None))
-        if place in self.stood and status in (None, "cancelled"):
+        if place in self.stood and (status in (None, "cancelled") or (handled.completed and handled.binds)):
             return True
         if status == "completed" or not handled.binds:
             return status == "completed"
