@@ -71,11 +71,13 @@ def _add_undo(dice, version, steps):
 
 
 def shift(dice, version, steps):
+    """An `undo` belongs to its run, so the items of a loop in one are not followed to the next."""
+    undoing = json.dumps([step.get("undo") for _, step in steps])
     for _, step in steps:
         if isinstance(items := step.get("for_each"), list):
             items.insert(0, 10 + len(items))
             id = original(step["id"])
-            version.shifts[id] = version.shifts.get(id, 0) + 1
+            version.shifts[id] = version.shifts.get(id, 0) + (f'"{step["id"]}"' not in undoing)
 
 
 def _remove(dice, version, steps):

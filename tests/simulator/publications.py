@@ -44,6 +44,9 @@ class Publications:
             if (first := re.sub(r"@\d+", "@1", name)) != name:
                 self._heard.setdefault(first, set()).update(self._heard.pop(name, ()))
                 self._began.setdefault(first, self._began.pop(name))
+        for name in [name for name in self._first_listening if name.startswith(lineage)]:
+            first, since = re.sub(r"@\d+", "@1", name), self._first_listening.pop(name)
+            self._first_listening[first] = min(since, self._first_listening.get(first, since))
 
     def note_wait(self, step):
         self._listening[step] = len(self._events)
