@@ -294,3 +294,12 @@ def test_a_fork_decides_nothing_again_that_was_decided_before_an_upgrade(lab, ki
     fork = lab.fork("r", park=True)
     assert (fork.status, lab.effects()) == ("completed", ["last"])
     lab.replay(fork.id, verify=True)
+
+
+def test_a_successor_is_forked_though_the_step_that_failed_a_handler_has_another_id(lab):
+    card = step("card", on_error=[step("alert"), {"id": "give_up", "fail": "no"}, step("mail")])
+    text = flow({"id": "g", "steps": [card], "on_error": [ASK]}, step("last"))
+    assert parked(lab, text, card="error", last="error") == ["card", "alert"]
+    upgraded(lab, text.replace("give_up", "stop"), rename={"give_up": "stop"})
+    assert (go(lab).status, lab.effects()) == ("failed", ["last"])
+    assert (lab.fork("r").status, lab.effects()) == ("completed", ["last"])

@@ -25,7 +25,7 @@ from playhead.lineage.relocating import Relocation
 from playhead.lineage.requests import is_chained, may_stop, steps_that_are_read
 from playhead.lineage.sites import Site, sites_of
 from playhead.values.json import Json
-from playhead.values.positions import enclosing, inside
+from playhead.values.positions import enclosing, inside, last_name
 
 
 class Course:
@@ -214,7 +214,8 @@ class Course:
         last = site.step.handler()[-1]
         if isinstance(last, FailStep) and last.when is None:
             return False
-        return not (error and error["step"] and isinstance(site.workfile.step_at(error["step"]), FailStep))
+        failed = last_name((error and error["step"]) or "")  # as it was named before any upgrade
+        return not isinstance(site.workfile.steps.get(failed), FailStep)
 
     def _is_decided(self, key: str, entry: Entry, anchors: set[str]) -> bool:
         """A step that has nothing to show is decided afresh, by the new run's clock."""
