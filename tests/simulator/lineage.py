@@ -183,7 +183,10 @@ class Lineages:
                     f"plan: {place} is not in {plan}"
                 )
             elif isinstance(event, events.AttemptStarted | events.Emitted):
-                assert place in plan.executes, f"plan: {place} is executed, and is not in {plan}"
+                # A limit that other runs have used up lets one branch overtake another.
+                assert place in plan.executes or self._scene.witness.machines[top].workfile.workflow.limits, (
+                    f"plan: {place} is executed, and is not in {plan}"
+                )
 
 
 def _is_news(event):
