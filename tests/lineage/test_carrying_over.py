@@ -213,3 +213,10 @@ def test_a_stop_within_a_step_whose_handler_stood_in_still_stops_the_fork(lab):
     text = flow(group | {"on_error": [step("backup")]}, step("never"), finally_=[step("tidy")])
     assert lab.failed(text, main="error", tidy="error") == ["first", "main", "backup", "tidy"]
     assert (lab.fork("old").status, lab.effects()) == ("completed", ["tidy"])
+
+
+def test_a_loop_counts_a_step_whose_condition_faults(lab):
+    alerts = [step("alert"), step("gate", when="loop.index == 1")]
+    check = step("check", when="1 // (loop.index * 0) > 0", on_error=alerts)
+    lab.failed(flow({"id": "poll", "repeat": 3, "until": "loop.index == 2", "steps": [check]}), gate="error")
+    assert (lab.fork("old").status, lab.effects()) == ("completed", ["gate", "alert"])

@@ -48,7 +48,7 @@ class Envelope(Frame[AnyStep]):
             self._conclude("completed", machine.inject[self.position])
         elif machine.started.passes and self._is_passed_over():
             return
-        elif step.when is not None and not self.sealed and not self.test("when", step.when):
+        elif step.when is not None and not self.sealed and not self._is_wanted(step.when):
             self._end("skipped")
         elif not (machine.root.ledger and self._falls_back()):
             if step.timeout is not None and not isinstance(step, Retried):
@@ -94,6 +94,14 @@ class Envelope(Frame[AnyStep]):
         self.phase, self.handled = "undo", True
         nested, self.undo = self.undo, []
         return None if start_undo(self, nested) else self._handle()
+
+    def _is_wanted(self, when: Value) -> bool:
+        try:
+            return self.test("when", when)
+        except Exception:
+            if self.machine.root.ledger:  # its handler may yet act, so it counts as begun
+                self.parent.tally(self.step.id)
+            raise
 
     def _is_passed_over(self) -> bool:
         """Ends the step if it need not be entered."""
