@@ -101,7 +101,8 @@ def test_a_link_is_unwanted_once_its_wait_has_another_answer(lab):
         lab.resume("r", park=True)
 
 
-def test_a_link_of_one_round_of_states_does_not_answer_the_next(lab):
+def link_of_the_round_before(lab):
+    """Leaves the run waiting in its second round."""
     states = {
         "tell": {"steps": [sending("mail", LINK)], "next": "hear"},
         "hear": {"steps": [ASK], "next": "tell"},
@@ -109,6 +110,11 @@ def test_a_link_of_one_round_of_states_does_not_answer_the_next(lab):
     [old] = sent(lab, {"id": "rounds", "states": states})
     lab.signal("r", "go", YES)
     lab.resume("r", park=True)
+    return old
+
+
+def test_a_link_of_one_round_of_states_does_not_answer_the_next(lab):
+    old = link_of_the_round_before(lab)
     with pytest.raises(LinkGone):
         lab.engine.use_link(old, YES)
     lab.engine.use_link(*tokens(lab), YES)
@@ -158,13 +164,7 @@ def test_a_link_whose_wait_a_failure_cut_short_works_again_in_the_fork(lab, upgr
 
 
 def test_a_fork_keeps_the_link_of_the_latest_round_alone(lab):
-    states = {
-        "tell": {"steps": [sending("mail", LINK)], "next": "hear"},
-        "hear": {"steps": [ASK], "next": "tell"},
-    }
-    [old] = sent(lab, {"id": "rounds", "states": states})
-    lab.signal("r", "go", YES)
-    lab.resume("r", park=True)
+    old = link_of_the_round_before(lab)
     [latest] = tokens(lab)
     lab.cancel("r")
     lab.fork("r", park=True)
