@@ -46,9 +46,9 @@ def test_a_signal_that_stays_in_the_inbox_is_caught(monkeypatch):
     end_wait = Tree._end_wait
 
     def forgetfully(tree, wait, mail):
-        taken = list(tree.batch.taken)
+        taken = list(tree.batch.contacts.taken)
         end_wait(tree, wait, mail)
-        tree.batch.taken = taken
+        tree.batch.contacts.taken = taken
 
     monkeypatch.setattr(Tree, "_end_wait", forgetfully)
     assert_caught("signals", kind=0)

@@ -57,21 +57,15 @@ class ActionCall:
         if not self._is_builtin:
             attempt_log.listen_to(getattr(inspect.unwrap(self._action.function), "__globals__", {}))
 
-    async def perform(self, attempt: Attempt, files: AttemptFiles) -> Result:
-        hidden = secrets.Hidden.of(attempt, self._masked)
-        log = (
-            None
-            if self._is_builtin
-            else attempt_log.AttemptLog(attempt.log, hidden, asyncio.get_running_loop())
-        )
-        attempt_log.current.set(log)  # an attempt is a task, which has variables of its own
-        try:
-            return await self._perform(attempt, hidden, files)
-        finally:
-            if log:
-                log.close()
+    def begin(self, attempt: Attempt) -> tuple[secrets.Hidden, attempt_log.AttemptLog | None]:
+        """In the attempt's task, which has variables of its own. The caller closes the log."""
+        hidden, log = secrets.Hidden.of(attempt, self._masked), None
+        if not self._is_builtin:
+            log = attempt_log.AttemptLog(attempt.log, hidden, asyncio.get_running_loop())
+        attempt_log.current.set(log)
+        return hidden, log
 
-    async def _perform(self, attempt: Attempt, hidden: secrets.Hidden, files: AttemptFiles) -> Result:
+    async def perform(self, attempt: Attempt, hidden: secrets.Hidden, files: AttemptFiles) -> Result:
         context = None
         try:
             if self._refusal:

@@ -12,7 +12,7 @@ from playhead.connectors.requirements import Requirements
 from playhead.connectors.secrets import Hidden
 from playhead.connectors.services import Services
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import ActionStep, AnyStep, RunStep
+from playhead.definition.workflow import ActionStep, AnyStep
 
 # A worker meets new resolutions for as long as it lives, so its caches start afresh at this size.
 _CACHED_STEPS = 20_000
@@ -49,17 +49,20 @@ class Performer:
 
     async def perform(self, attempt: Attempt) -> Result:
         """Raises nothing but CancelledError. A cancelled program that exits with 0 has still succeeded."""
-        step, files = attempt.step, AttemptFiles(self._shared.services, attempt.run_id)
+        step, files, log = attempt.step, AttemptFiles(self._shared.services, attempt.run_id), None
         try:
-            if isinstance(step, RunStep):
+            if not isinstance(step, ActionStep):
                 from playhead.connectors.programs.running import run_program
 
                 return await run_program(attempt, step, files, self._deployed_secrets())
             call = self._calls.get(step) or self._prepare(attempt.workfile, step, attempt.folder)
-            return await call.perform(attempt, files)
+            hidden, log = call.begin(attempt)
+            return await call.perform(attempt, hidden, files)
         except Exception as error:
             return results.unsuccessful(error, Hidden.named(attempt.workfile.pinned.secrets))
         finally:
+            if log:
+                log.close()
             files.close()
 
     async def close(self) -> None:

@@ -33,11 +33,14 @@ def event_name(name: object) -> str:
 
 
 def json_mapping(noun: str, given: Mapping[str, object] | None) -> dict[str, Json]:
-    if type(given) is not dict and is_pydantic(type(given)):
-        given = json_value(f"The {noun}", given)
-    if not isinstance(given, Mapping | None):
-        raise InvalidInput(f"The {noun}s must be a mapping from name to value, not {type(given).__name__}.")
-    return {str(name): json_value(f'The {noun} "{name}"', value) for name, value in (given or {}).items()}
+    if given is None:
+        return {}
+    if type(given) is not dict:
+        given = json_value(f"The {noun}", given) if is_pydantic(type(given)) else given
+        if not isinstance(given, Mapping):
+            kind = type(given).__name__
+            raise InvalidInput(f"The {noun}s must be a mapping from name to value, not {kind}.")
+    return {str(name): json_value(f'The {noun} "{name}"', value) for name, value in given.items()}
 
 
 def injections(workfile: Workfile, given: Mapping[str, object] | None) -> dict[str, Json]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,22 +19,26 @@ if TYPE_CHECKING:
     from playhead.engine.engine import Engine
 
 
-@asynccontextmanager
-async def uploaded(engine: Engine, given: Json) -> AsyncIterator[tuple[Json, str | None]]:
+def uploaded(engine: Engine, given: Json) -> AbstractAsyncContextManager[tuple[Json, str | None]]:
     """`given`, with a value for each `File` in it, and their holder if there is any.
 
     What no run has taken over from the holder by the end is freed.
     """
-    files = []
-    with suppress(NotJson):  # whoever takes the value says what is wrong with it
-        files = unkept_files(dict(given) if isinstance(given, Mapping) else given)
-    if not files:
-        yield given, None
-        return
+    if type(given) is not dict and isinstance(given, Mapping):
+        given = dict(given)
+    try:
+        files = unkept_files(given)
+    except NotJson:  # whoever takes the value says what is wrong with it
+        files = []
+    return _held(engine, given, files) if files else nullcontext((given, None))
+
+
+@asynccontextmanager
+async def _held(engine: Engine, given: Json, files: list[File]) -> AsyncIterator[tuple[Json, str]]:
     upload = new_upload()
     try:
         values = await aside(engine, lambda store: {file: _keep(store, upload, file) for file in files})
-        yield plain(dict(given) if isinstance(given, Mapping) else given, files=values.__getitem__), upload
+        yield plain(given, files=values.__getitem__), upload
     finally:
         with suppress(StoreError):  # `prune` frees it then
             await aside(engine, lambda store: store.files.end_upload(upload))

@@ -20,7 +20,7 @@ class Evaluation(Struct, eq=False):
     links: Links | None
     work_left: int
     open_templates: int = 0
-    patterns: set[str] = set()  # the regular expressions whose compiling is paid for
+    patterns: set[str] | None = None  # the regular expressions whose compiling is paid for
     rereading: float = 0.0  # seconds; see bounds.REREADING_SECONDS
 
     def link(self, name: Json, options: Scope) -> str:

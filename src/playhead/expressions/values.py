@@ -70,8 +70,10 @@ class _ValueCompiler:
             items = [self.part(item, [*path, index]) for index, item in enumerate(source)]
             return lambda scope, tally: [item(scope, tally) for item in items]
         if type(source) is dict:
-            entries = [(key, self.part(item, [*path, key])) for key, item in source.items()]
-            return lambda scope, tally: {key: item(scope, tally) for key, item in entries}
+            entries = [
+                (key, self.part(item, [*path, key])) for key, item in source.items() if _has_wrapper(item)
+            ]
+            return _mapping(source, entries)
         parts = split(source)
         if sole := sole_expression(parts):
             if not self._secret(sole):
@@ -126,6 +128,16 @@ class _ValueCompiler:
             return value
 
         return build
+
+
+def _mapping(source: dict[str, Json], computed: list[tuple[str, _Builder]]) -> _Builder:
+    def build(scope: Scope, tally: _Tally) -> Json:
+        mapping = source.copy()
+        for key, item in computed:
+            mapping[key] = item(scope, tally)
+        return mapping
+
+    return build
 
 
 def _has_wrapper(source: Json) -> bool:

@@ -52,10 +52,7 @@ class Packer:
         self._remembered = self._remembered_own = 0
         self.unsaved: dict[str, bytes] = {}  # to be committed with the documents that link to them
         self.packed_bytes = 0
-
-    @property
-    def knows_any(self) -> bool:
-        return bool(self._by_id)
+        self.knows_any = False
 
     def link_to(self, value: Json) -> str | None:
         """The hash under which the value is kept, or None if it is small."""
@@ -191,6 +188,7 @@ class Packer:
 
     def _remember(self, large: _Large) -> _Large:
         self._by_id[id(large.value)] = self._by_hash[large.hash] = large
+        self.knows_any = True
         if len(large.value) > _SPLIT_WIDTH:
             known = self._by_head.setdefault(_head(large.value), [])
             known[:] = *known[1 - _BASES_PER_HEAD :], large

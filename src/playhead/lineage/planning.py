@@ -89,7 +89,7 @@ class _Rehearsal:
             while going and self._spare > 0:
                 going = tree.advance(tree.now, _TURNS_AT_ONCE)
                 self._observe()
-                going = going or tree.has_inputs or self._suppose() or self._let_time_pass()
+                going = going or bool(tree.inputs) or self._suppose() or self._let_time_pass()
         except _Unforeseeable:
             self._observe()
         self._plan.whole, self._plan.deadlines = not tree.runs, list(self._deadlines)
@@ -123,7 +123,7 @@ class _Rehearsal:
 
     def _let_time_pass(self) -> bool:
         """Only if nothing else could happen first."""
-        tree, due = self._tree, self._tree.timers.next_due()
+        tree, due = self._tree, self._tree.timers.due
         if (
             due is None
             or self._flying
@@ -141,7 +141,7 @@ class _Rehearsal:
     def _observe(self) -> None:
         batch = self._tree.take_batch()
         self._flying |= batch.performs
-        for run, position in batch.aborts:
+        for run, position in batch.contacts.aborts:
             if unsent := self._flying.pop((run, position), None):
                 self._tree.put(run, never_sent(unsent.position, unsent.started.attempt))
         for run in batch.runs:

@@ -152,7 +152,7 @@ class _Handover:
         if top.machine.started.queued:
             change.wake_at = None if change.lane else self._now
         else:
-            change.wake_at = self._now if any(run.busy for run in runs.values()) else tree.timers.next_due()
+            change.wake_at = self._now if any(run.busy for run in runs.values()) else tree.timers.due
         return tree, change
 
     def _ending(self, successors: Successors, epoch: int) -> Change:

@@ -21,8 +21,6 @@ from playhead.machine import readers
 from playhead.machine.block import start_block, start_undo
 from playhead.machine.frame import Frame, Undoable
 from playhead.machine.scope import Scope
-from playhead.machine.steps.agent import AgentFrame
-from playhead.machine.steps.attempts import AttemptFrame
 from playhead.machine.steps.for_each import ForEachFrame
 from playhead.machine.steps.kinds import FORK_FRAMES, FRAMES
 from playhead.values.json import Json
@@ -134,13 +132,13 @@ class Envelope(Frame[AnyStep]):
         return True
 
     def _take_from(self, body: Frame[Any]) -> None:
-        self.clear_timer()
+        if self.purpose:
+            self.clear_timer()
         self.body = None
         if body.injected:
             self.injected = True
-        if isinstance(body, (AttemptFrame, AgentFrame)):
-            self.took_effect = body.took_effect
-        elif isinstance(body, ForEachFrame):
+        self.took_effect = getattr(body, "took_effect", False)  # of attempts and agents
+        if type(body) is ForEachFrame:
             self.failures = sorted(body.failures, key=lambda failure: failure["index"])
 
     def _handle(self) -> None:

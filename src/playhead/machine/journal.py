@@ -41,8 +41,13 @@ class Journal:
 
     def record(self, kind: type[E], at: int, step: str, compute: Callable[[], E], decision: bool) -> E:
         """Record an event that needs an evaluation. Raises Failure if that has no value."""
-        event = self.write(_computed(at, step, compute))
-        if type(event) is not kind:
+        try:
+            event: Event = compute()
+        except Fault as fault:
+            event = Faulted(at, step, fault.expression, fault.message)
+        except Failure as failure:
+            event = Refused(at, step, failure.code, failure.message)
+        if type(event := self.write(event)) is not kind:
             raise _failure(event)
         return event
 
@@ -83,15 +88,6 @@ class Playback(Journal):
         else:
             found = f"event {self.seq + 1} is {event.type}" + (f' at "{event.step}"' if event.step else "")
         return DamagedHistory(f'Run "{self._run_id}" does not replay: {found}, but {difference}.')
-
-
-def _computed(at: int, step: str, compute: Callable[[], Event]) -> Event:
-    try:
-        return compute()
-    except Fault as fault:
-        return Faulted(at, step, fault.expression, fault.message)
-    except Failure as failure:
-        return Refused(at, step, failure.code, failure.message)
 
 
 def _failure(event: Event) -> Failure:

@@ -79,7 +79,7 @@ class Machine:
         self.active: dict[str, Envelope] = {}  # the steps that have begun and not ended, by position
         self.holds: dict[str, AttemptFrame[Any]] = {}  # those that wait for an operator
         self.ready: deque[LoopFrame[Any]] = deque()
-        self.finished: deque[Frame[Any]] = deque()  # whose parents have yet to hear; empty between turns
+        self.finished: list[Frame[Any]] = []  # whose parents have yet to hear; empty between turns
 
     # Turns.
 
@@ -129,17 +129,17 @@ class Machine:
             act(argument)
         except Failure as failure:
             frame.fail(failure)
-        finished = self.finished
-        while finished:
-            child = finished.popleft()
-            parent = child.parent
-            del parent.children[child]
-            if child.outdates > parent.outdates:
-                parent.outdates = child.outdates
-            try:
-                parent.on_child(child)
-            except Failure as failure:
-                parent.fail(failure)
+        if self.finished:
+            for child in self.finished:  # grows as parents finish too
+                parent = child.parent
+                del parent.children[child]
+                if child.outdates > parent.outdates:
+                    parent.outdates = child.outdates
+                try:
+                    parent.on_child(child)
+                except Failure as failure:
+                    parent.fail(failure)
+            self.finished.clear()
         # A turn that recorded nothing could not be placed by replay, so such a turn is never offered.
         while self.ready and not self.ready[0].wants_turn():
             self.ready.popleft().queued = False
@@ -191,9 +191,11 @@ class Machine:
         context: dict[str, Json] = {}
         for name in value.names:
             if name == "steps":
-                context[name] = {id: scope.result(id) or self._not_reached(id) for id in value.steps}
+                results = context[name] = {}
+                for id in value.steps:
+                    results[id] = scope.result(id) or self._not_reached(id)
                 for id in value.actors:  # only if asked for, as recorded values of whole steps lack it
-                    context[name][id] = {"actor": None} | context[name][id]
+                    results[id] = {"actor": None} | results[id]
             elif name == "now":
                 context[name] = format_instant(self.now)
             else:

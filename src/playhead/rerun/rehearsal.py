@@ -75,7 +75,7 @@ class Rehearsal(Answers):
         while most_events > 0:
             more = tree.advance(self.now, 0 if self.queue and self.is_overdue() else self.turns_at_once)
             batch = tree.take_batch()
-            self.taken.update(batch.taken)
+            self.taken.update(batch.contacts.taken)
             for run in batch.runs:
                 events, run.machine.journal.events = run.machine.journal.events, []
                 most_events -= len(events)

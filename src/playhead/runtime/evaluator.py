@@ -29,20 +29,20 @@ class PinnedEvaluator:
         self._callee_inputs: dict[str, Inputs] = {}
 
     def value(self, value: Computed, context: Context) -> Json:
-        if value not in self._values:
+        if (compute := self._values.get(value)) is None:
             from playhead.expressions.values import compile_value
 
-            self._values[value] = compile_value(value.source, self._library, value.text_keys)
-        return self._values[value](context)
+            compute = self._values[value] = compile_value(value.source, self._library, value.text_keys)
+        return compute(context)
 
     def arguments(self, value: Computed, context: Context) -> tuple[Json, list[SecretSlot]]:
-        if value not in self._arguments:
+        if (compute := self._arguments.get(value)) is None:
             from playhead.expressions.values import compile_arguments
 
-            self._arguments[value] = compile_arguments(
+            compute = self._arguments[value] = compile_arguments(
                 value.source, self._library, value.text_keys, value.has_links
             )
-        return self._arguments[value](context)
+        return compute(context)
 
     def child_input(self, step_id: str, given: dict[str, Json]) -> Json:
         if step_id not in self._callee_inputs:

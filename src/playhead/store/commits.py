@@ -151,7 +151,7 @@ class Commits:
         )
         each(
             "INSERT INTO large_values VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            [(change.root, *value) for change in changes for value in change.values.items()],
+            [(change.root, *value) for change in changes if change.values for value in change.values.items()],
         )
         each(
             "DELETE FROM checkpoints WHERE run = ?",

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
-from itertools import chain
+from itertools import chain, compress, cycle
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -137,7 +137,13 @@ def marks(values: Sized) -> str:
 def _statements(sql: str, rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = rows[start : start + _ROWS_AT_ONCE]
-        yield sql.format(",".join([f"({marks(part[0])})"] * len(part))), [*chain.from_iterable(part)]
+        # Binding a null takes `sqlite3` twenty times as long as binding text, and a run's row is half nulls.
+        is_bound = [
+            cells[0] is not None or cells.count(None) < len(part) for cells in zip(*part, strict=True)
+        ]
+        row = ",".join("?" if bound else "NULL" for bound in is_bound)
+        values = compress(chain.from_iterable(part), cycle(is_bound))
+        yield sql.format(",".join([f"({row})"] * len(part))), [*values]
 
 
 def migrations(dialect: str, version: int, location: str) -> list[str]:

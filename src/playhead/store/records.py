@@ -1,9 +1,9 @@
 """What goes into a store and comes out of it. Instants are milliseconds since 1970."""
 
-from collections.abc import Callable, Iterable
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 
 class RunRow(Struct):
@@ -187,47 +187,48 @@ class Change(Struct):
     seen: int  # the number of the latest letter that the owner has read
     at: int = 0
     root: str = ""
+    batches: list[tuple[str, int, bytes]] = []  # run, last seq, events
+    checkpoints: list[tuple[str, bytes]] = []
+    release: bool = False  # unless there are letters that the owner has not seen
+    wake_at: int | None = None
+
+    # From here on, any field makes it more than events. Most are `()`, which costs nothing to make.
+    ended: bool = False
+    runs: list[RunRow] = []  # new ones, parents first
+    statuses: list[tuple[str, int | None, str | None, str]] = []  # status, ended_at, error_code, run
     contents: Contents | None = None  # of a new tree's resolution, asked for if the store lacks them
     upload: tuple[str, list[str]] | None = None  # the holder and hashes of a new tree's files
     readdress: Callable[[], None] | None = None  # changes what the store has for the tree already
-    runs: list[RunRow] = []  # new ones, parents first
-    statuses: list[tuple[str, int | None, str | None, str]] = []  # status, ended_at, error_code, run
     rests: list[tuple[int | None, str]] = []  # until when, and the child; None if it no longer does
-    batches: list[tuple[str, int, bytes]] = []  # run, last seq, events
-    values: dict[str, bytes] = {}
-    checkpoints: list[tuple[str, bytes]] = []
+    values: dict[str, bytes] | None = None
     obsolete_checkpoints: list[str] = []
-    taken: list[int] = []  # letters
-    logs: list[LogLine] = []
+    taken: Sequence[int] = ()  # letters
+    logs: Sequence[LogLine] = ()
     hearers: list[str] = []  # new runs that may take a kept event
     clock: int = 0  # when a wait began, if one did
-    waits: list[NewWait] = []
-    ended_waits: list[tuple[str, str]] = []  # run, position
+    waits: Sequence[NewWait] = ()
+    ended_waits: Sequence[tuple[str, str]] = ()  # run, position
     links: list[LinkRow] = []
     closed_links: list[tuple[str, str, str, str]] = []  # why, run, event, position
-    finished_jobs: list[tuple[str, str]] = []  # run, position
-    jobs: list[JobRow] = []
-    withdrawn_jobs: list[tuple[str, str, bytes]] = []  # run, position, and the letter if it was never sent
-    publications: list[bytes] = []
-    remote: list[str] = []  # new runs that head trees of their own, for any worker to take
-    letters: list[tuple[str, bytes]] = []  # to runs of other trees
+    finished_jobs: Sequence[tuple[str, str]] = ()  # run, position
+    jobs: Sequence[JobRow] = ()
+    # Run, position, and the letter if it was never sent.
+    withdrawn_jobs: Sequence[tuple[str, str, bytes]] = ()
+    publications: Sequence[bytes] = ()
+    remote: Sequence[str] = ()  # new runs that head trees of their own, for any worker to take
+    letters: Sequence[tuple[str, bytes]] = ()  # to runs of other trees
     lane: Lane | None = None  # of a tree that is new, or has ended
     progressed: bool = False  # its takeovers no longer count
-    ended: bool = False
-    release: bool = False  # unless there are letters that the owner has not seen
-    wake_at: int | None = None
 
     def releases(self, receipt: "Receipt") -> bool:
         return self.release and receipt.mail == self.seen and not receipt.behind
 
     @property
     def is_more_than_events(self) -> bool:
-        return any(_further(self))
+        return any(astuple(self)[_FURTHER])
 
 
-# What goes with any change, or is written with the events. Every other field counts, also a new one.
-_USUAL = ("tree", "epoch", "seen", "at", "root", "batches", "checkpoints", "release", "wake_at")
-_further = attrgetter(*(field for field in Change.__struct_fields__ if field not in _USUAL))
+_FURTHER = slice(Change.__struct_fields__.index("ended"), None)
 
 
 class Receipt(Struct):

@@ -71,8 +71,9 @@ def _regex(evaluation: Evaluation, pattern: str) -> Any:
     if len(pattern) > _LONGEST_PATTERN:
         raise Unfit(f"the pattern is longer than the limit of {_LONGEST_PATTERN:,} characters.")
     regex = _compiled(pattern)
-    if pattern not in evaluation.patterns:
-        evaluation.patterns.add(pattern)
+    paid_for = evaluation.patterns = evaluation.patterns or set()
+    if pattern not in paid_for:
+        paid_for.add(pattern)
         evaluation.spend(len(pattern) + _INSTRUCTION_UNITS * regex.programsize)
     return regex
 

@@ -108,7 +108,8 @@ class AttemptFrame(Frame[R]):
     def end(
         self, status: Literal["completed", "failed", "cancelled"], output: Json = None, error: Json = None
     ) -> None:
-        self.clear_timer()
+        if self.purpose:
+            self.clear_timer()
         self.enter("done")
         self.finish(status, output, error)
 

@@ -124,8 +124,8 @@ class EffectFrame(AttemptFrame[ActionStep | RunStep]):
         step = self.step
         slots: list[SecretSlot] = []
         arguments = self._evaluate(step.arguments, "arguments", slots)
-        config = isinstance(step, ActionStep) and self.machine.workfile.workflow.configs.get(step.connector)
-        if not isinstance(config, Computed):
+        config = type(step) is ActionStep and self.machine.workfile.workflow.configs.get(step.connector)
+        if type(config) is not Computed:
             return arguments, None, slots
         return arguments, self._evaluate(config, "config", slots), slots
 

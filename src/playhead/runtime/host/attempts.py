@@ -76,7 +76,8 @@ class Attempts:
             attempt.links = (run.links or {}) | own
             run.links = (run.links or {}) | {url: url for url in own.values()} if own else run.links
         self._slots.used += 1
-        self.tasks[run, position] = self._loop.create_task(self._fly(run, attempt))
+        # Not by the program's task factory: an eager one would end the attempt before it is noted here.
+        self.tasks[run, position] = asyncio.Task(self._fly(run, attempt), loop=self._loop, name=position)
         if ticket is not None:
             self._tickets[run, position, started.attempt] = ticket
             ticket.use()
@@ -112,7 +113,7 @@ class Attempts:
         self._slots.give_back()
         if self._tickets and (ticket := self._tickets.pop((run, position, number), None)):
             ticket.give_back(ended.retry_after if ended else None)
-        if abort := self._aborted.pop(task, None):
+        if self._aborted and (abort := self._aborted.pop(task, None)):
             abort.cancel()
             ended = ended or AttemptEnded(
                 0, position, number, "ambiguous", None, "cancelled", "it was cancelled while under way"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from playhead.history.events import AttemptEnded, AttemptStarted
 from playhead.runtime.host.tickets import ticket_for
-from playhead.runtime.tree.batch import Batch
+from playhead.runtime.tree.batch import Contacts
 from playhead.runtime.tree.messages import Answered
 from playhead.runtime.tree.outcomes import interrupted, never_sent
 from playhead.runtime.tree.tree import Tree
@@ -32,11 +32,14 @@ def answer(ended: AttemptEnded) -> bytes:
     return encode(Answered(ended))
 
 
-def record_jobs(tree: Tree, batch: Batch, change: Change) -> None:
-    change.finished_jobs = batch.finished_jobs
-    for run_id, position, attempt in batch.withdrawn_jobs:
-        change.withdrawn_jobs.append((run_id, position, answer(never_sent(position, attempt))))
-    for (run, position), perform in batch.jobs.items():
+def record_jobs(tree: Tree, contacts: Contacts, change: Change) -> None:
+    change.finished_jobs = contacts.finished_jobs
+    change.withdrawn_jobs = [
+        (run_id, position, answer(never_sent(position, attempt)))
+        for run_id, position, attempt in contacts.withdrawn_jobs
+    ]
+    rows = change.jobs = []
+    for (run, position), perform in contacts.jobs.items():
         ours, number = run.machine.started, perform.started.attempt
         ticket = ticket_for(run, perform.step, position, number, None)
         job = Job(
@@ -50,7 +53,7 @@ def record_jobs(tree: Tree, batch: Batch, change: Change) -> None:
             ticket,
         )
         queue = cast(str, perform.step.queue)
-        change.jobs.append(
+        rows.append(
             JobRow(
                 change.root,
                 run.id,

@@ -90,7 +90,7 @@ class OwnedTree:
         tree = self.tree
         if (
             self.epoch
-            and (due := tree.timers.next_due()) is not None
+            and (due := tree.timers.due) is not None
             and due <= max(now, tree.top.machine.now)
             and (tree.mailbox or tree.resting)
         ):
@@ -107,15 +107,17 @@ class OwnedTree:
         if batch.runs:
             self._last_news = now
         self._lingers_until = None
-        # What it has just published may come back to it.
-        self.more |= bool(batch.emitted)
+        if (contacts := batch.any_contacts) and contacts.emitted:
+            self.more = True  # what it has just published may come back to it
         if not (self.more or self.attempts.tasks or batch.performs or change.ended or tree.is_starved):
             self._consider_leaving(now, change)
         self.written = record(tree, batch, self.packer, change)
-        if batch.renumberings:
+        if contacts and contacts.renumberings:
             from playhead.runtime.host.readdressing import readdress
 
-            change.readdress = partial(readdress, self._host.store, self.id, tree.lineage, batch.renumberings)
+            change.readdress = partial(
+                readdress, self._host.store, self.id, tree.lineage, contacts.renumberings
+            )
         if self._logs:
             change.logs, self._logs = self._logs, []
         if self.takeovers and (
@@ -126,7 +128,7 @@ class OwnedTree:
 
     def next_due(self) -> int | None:
         """When it must next be woken, if no news comes."""
-        due = None if self.tree.draining else self.tree.timers.next_due()
+        due = None if self.tree.draining else self.tree.timers.due
         if self._lingers_until is not None and (due is None or self._lingers_until < due):
             return self._lingers_until
         return due
@@ -139,20 +141,21 @@ class OwnedTree:
     def act(self) -> None:
         """Call this only once the change is durable."""
         batch, self.batch = self.batch, _NOTHING
-        for run, position in batch.aborts:
-            self.attempts.abort(run, position)
+        if batch.any_contacts:
+            for run, position in batch.contacts.aborts:
+                self.attempts.abort(run, position)
         for (run, position), perform in batch.performs.items():
             self.attempts.launch(
                 run, perform, self.throttle.hand_over(run, position) if self.throttle else None
             )
         if self.throttle:
             self.throttle.tidy()
-        if not (self.more or self.tree.has_inputs):
+        if not (self.more or self.tree.inputs):
             self._unrecorded.clear()
 
     def _consider_leaving(self, now: int, change: Change) -> None:
         tree = self.tree
-        due = tree.timers.next_due()
+        due = tree.timers.due
         if tree.halted:
             change.release = True
         elif tree.draining and not tree.upgrading:

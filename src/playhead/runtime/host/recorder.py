@@ -12,7 +12,7 @@ from playhead.runtime.host.alarms import alarm, hold_error
 from playhead.runtime.host.jobs import record_jobs
 from playhead.runtime.host.links import record_links
 from playhead.runtime.host.publication import ALARMS, RESTED_MS, Publication, chain_through, new_wait
-from playhead.runtime.tree.batch import Batch
+from playhead.runtime.tree.batch import Batch, Contacts
 from playhead.runtime.tree.children import as_parent_sees
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.messages import Admit, ChildReport
@@ -41,14 +41,16 @@ Written = tuple[str, int, list[Event]]
 
 
 def record(tree: Tree, batch: Batch, packer: Packer, change: Change) -> list[Written]:
-    written, leaving, top = [], change.release, tree.top.machine
-    if not change.epoch:
-        change.contents = top.workfile.pinned.contents
-        change.upload = (tree.upload, hashes_in(top.started.input)) if tree.upload else None
+    written, runs, leaving = [], batch.runs, change.release
     if not change.epoch or change.ended:
+        top = tree.top.machine
         change.lane = lane_of(top)
-    awake = {run: None for run in tree.runs.values() if not run.rests} if leaving else None
-    for run in batch.runs | awake if awake else batch.runs:
+        if not change.epoch:
+            change.contents = top.workfile.pinned.contents
+            change.upload = (tree.upload, hashes_in(top.started.input)) if tree.upload else None
+    if leaving:
+        runs = runs | {run: None for run in tree.runs.values() if not run.rests}
+    for run in runs:
         journal = run.machine.journal
         if events := journal.events:
             journal.events = []
@@ -74,7 +76,8 @@ def record(tree: Tree, batch: Batch, packer: Packer, change: Change) -> list[Wri
         _put_to_rest(tree, change)
     if packer.unsaved:
         change.values, packer.unsaved = packer.unsaved, {}
-    _record_contacts(tree, batch, change)
+    if batch.any_contacts:
+        _record_contacts(tree, batch.contacts, change)
     return written
 
 
@@ -105,31 +108,33 @@ def lane_of(machine: Machine) -> Lane | None:
     return Lane(name, concurrency.limit, encode(Admit())) if concurrency and name else None
 
 
-def _record_contacts(tree: Tree, batch: Batch, change: Change) -> None:
-    change.taken, change.remote = batch.taken, batch.remote
-    change.ended_waits, change.clock = batch.ended_waits, batch.clock
-    if batch.waits:
-        change.waits = [new_wait(change.tree, tree.hearer(wait.run), wait) for wait in batch.waits]
-    if batch.jobs or batch.finished_jobs or batch.withdrawn_jobs:
-        record_jobs(tree, batch, change)
-    if batch.letters:
-        change.letters = [(run, encode(message)) for run, message in batch.letters]
-    if batch.emitted:
+def _record_contacts(tree: Tree, contacts: Contacts, change: Change) -> None:
+    change.taken, change.remote = contacts.taken, contacts.remote
+    change.ended_waits, change.clock = contacts.ended_waits, contacts.clock
+    if contacts.waits:
+        change.waits = [new_wait(change.tree, tree.hearer(wait.run), wait) for wait in contacts.waits]
+    if contacts.jobs or contacts.finished_jobs or contacts.withdrawn_jobs:
+        record_jobs(tree, contacts, change)
+    if contacts.letters:
+        change.letters = [(run, encode(message)) for run, message in contacts.letters]
+    if contacts.emitted:
         top = tree.top.machine
         rested = top.root.waited and tree.now >= top.started.at + RESTED_MS
         chain = chain_through(top.run_id, top.workfile.pinned.root.workflow.name, top.started, rested)
-        emitted = (Publication(e.name, e.payload, tree.now, run.id, e.seq, chain) for run, e in batch.emitted)
-        change.publications[:0] = map(encode, emitted)
+        emitted = (
+            Publication(e.name, e.payload, tree.now, run.id, e.seq, chain) for run, e in contacts.emitted
+        )
+        change.publications = [*map(encode, emitted), *change.publications]
 
 
 def _tell_others(tree: Tree, batch: Batch, status: str, change: Change) -> None:
     top, machine = tree.top, tree.top.machine
     if (parent := machine.started.parent) is not None:
         if status not in FINAL and as_parent_sees(status) != as_parent_sees(top.stored_status):
-            batch.letters.append((parent, ChildReport(top.id, as_parent_sees(status))))
+            batch.contacts.letters.append((parent, ChildReport(top.id, as_parent_sees(status))))
     elif status in ALARMS:
         error = hold_error(tree) if status == "held" else machine.root.error
-        change.publications += alarm(
+        change.publications = alarm(
             top.id, machine.workfile.workflow.name, machine.started, status, error, tree.now
         )
 
@@ -158,6 +163,8 @@ def _record_status(tree: Tree, run: LiveRun, status: str, change: Change) -> Non
 
 def _wants_checkpoint(run: LiveRun, status: str) -> bool:
     events = run.machine.journal.seq - run.checkpoint_seq
+    if status == "running" and events < EVENTS_BETWEEN_CHECKPOINTS:
+        return False
     resting = status != "running" and not run.flying
     steps = len(run.machine.active)
     size = max(run.checkpoint_bytes, steps * _LEAST_BYTES_PER_STEP)

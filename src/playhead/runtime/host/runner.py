@@ -120,7 +120,7 @@ class Runner:
         tree.lineage = (row if row.parent is None else store.runs.get(row.root)).lineage or row.root
         loader.rejoin(tree)
         if not row.imported:
-            tree.batch.waits, tree.batch.clock = {}, 0  # the store knows of them
+            tree.batch.contacts.waits, tree.batch.contacts.clock = {}, 0  # the store knows of them
         # An imported run is in no lane here.
         self._prepare(tree, how, top.machine.started.lane is None or bool(row.imported))
         return self.host.adopt(tree, reader.packer, receipt, how.policy)

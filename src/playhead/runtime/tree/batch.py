@@ -9,10 +9,9 @@ from playhead.runtime.tree.messages import Message
 from playhead.runtime.tree.renumbering import Renumbering
 
 
-class Batch(Struct):
-    """Persist, then act: nothing in the second group may be done until all of the first is durable."""
+class Contacts(Struct):
+    """What most batches have none of."""
 
-    runs: dict[LiveRun, None] = {}  # that may have new events in their journals, or a new status
     taken: list[int] = []  # letters
     renumberings: list[Renumbering] = []
     letters: list[tuple[str, Message]] = []  # to runs of other trees
@@ -24,13 +23,25 @@ class Batch(Struct):
     waits: dict[Wait, None] = {}  # that publishers must find
     ended_waits: list[tuple[str, str]] = []  # run, position
     clock: int = 0  # when the latest wait began
-
     aborts: list[tuple[LiveRun, str]] = []
+
+
+class Batch(Struct):
+    """Persist, then act: no attempt may be performed or aborted until all the rest is durable."""
+
+    runs: dict[LiveRun, None] = {}  # that may have new events in their journals, or a new status
     performs: dict[tuple[LiveRun, str], Perform] = {}
+    any_contacts: Contacts | None = None
+
+    @property
+    def contacts(self) -> Contacts:
+        if self.any_contacts is None:
+            self.any_contacts = Contacts()
+        return self.any_contacts
 
     def update_statuses(self) -> None:
         """Adds the ancestors whose status has changed too. A new child comes after its parent."""
-        for run in list(self.runs):
+        for run in [*self.runs]:
             while run.update_status() and run.parent is not None:
                 run = run.parent
                 self.runs[run] = None

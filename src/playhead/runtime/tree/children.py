@@ -57,7 +57,10 @@ class Children:
             message = f"calls are nested over the limit of {limits.CALL_DEPTH}"
             self._runaway = Refused(0, "", "too_large", message, "depth")
         elif (
-            len(self._tree.runs) + len(self._tree.resting or ()) + self.beyond + len(self._tree.batch.remote)
+            len(self._tree.runs)
+            + len(self._tree.resting or ())
+            + self.beyond
+            + len(self._tree.batch.contacts.remote)
             > self.most
         ):
             message = (
@@ -88,7 +91,7 @@ class Children:
         started.queued = True
         child.begin()
         tree.batch.runs[LiveRun(child)] = None
-        self._tree.batch.remote.append(id)
+        self._tree.batch.contacts.remote.append(id)
         self._note(parent, id, "running")
 
     def rejoin(self, parent: LiveRun, command: RejoinChild) -> None:
@@ -103,7 +106,7 @@ class Children:
         if child := self._tree.runs.get(command.child):
             self._tree.relay(child, CancelRequested(0, "", command.reason))
         elif command.child in self.remote:
-            self._tree.batch.letters.append(
+            self._tree.batch.contacts.letters.append(
                 (command.child, Cancel(command.reason == "force", command.reason))
             )
 
@@ -118,7 +121,7 @@ class Children:
             self._tree.relay(child.parent, ended)
         else:
             ended.step = call_of(child.id)
-            self._tree.batch.letters.append((parent, ChildReport(child.id, ended=ended)))
+            self._tree.batch.contacts.letters.append((parent, ChildReport(child.id, ended=ended)))
 
     def hear(self, parent: LiveRun, report: ChildReport) -> None:
         if report.child in self.remote:

@@ -20,7 +20,7 @@ class LiveRun:
         self.links: dict[str, str] | None = None  # the tokens of its open links, which no result may show
         self.requests = 0  # dispatches not yet answered
         self.status = ""  # as of the last `update_status`
-        self._children: dict[str, int] = {}  # how many have each status
+        self._children: dict[str, int] = {}  # how many have each status that any has
 
         # What the store has.
         self.stored_status: str | None = None
@@ -36,7 +36,15 @@ class LiveRun:
 
     def update_status(self) -> bool:
         """Whether it changed."""
-        status = self._status()
+        root, children = self.machine.root, self._children
+        if root.status:
+            status = str(root.outcome)
+        elif self.machine.holds or root.blocked or "held" in children:
+            status = "held"
+        elif root.phase == "queued":
+            status = "pending"
+        else:
+            status = "running" if self.flying or self.busy or "running" in children else "waiting"
         if status == self.status:
             return False
         if self.parent is not None:
@@ -45,18 +53,9 @@ class LiveRun:
         return True
 
     def count_child(self, old_status: str, status: str) -> None:
-        self._children[old_status] = self._children.get(old_status, 0) - 1
-        self._children[status] = self._children.get(status, 0) + 1
-
-    def _status(self) -> str:
-        root, children = self.machine.root, self._children
-        if root.status:
-            return str(root.outcome)
-        if self.machine.holds or root.blocked or children.get("held"):
-            return "held"
-        if root.phase == "queued":
-            return "pending"
-        return "running" if self.busy or children.get("running") else "waiting"
+        for counted, step in ((old_status, -1), (status, 1)):
+            if count := self._children.pop(counted, 0) + step:
+                self._children[counted] = count
 
 
 def outward(run: LiveRun, frame: Frame[Any]) -> Iterator[tuple[LiveRun, Any]]:

@@ -48,10 +48,10 @@ class Resting:
         del self._until[id]
         tree.timers.clear(tree.top, id, WAKE)
         parent.count_child("waiting", "")
-        batch = tree.batch
-        stored, batch.waits = (batch.waits, batch.clock), {}  # the store has its waits
+        contacts = tree.batch.contacts
+        stored, contacts.waits = (contacts.waits, contacts.clock), {}  # the store has its waits
         tree.children.rejoin(parent, RejoinChild(call_of(id), id))
-        batch.waits, batch.clock = stored
+        contacts.waits, contacts.clock = stored
         tree.runs[id].rests = True
         tree.mailbox.is_out_of_order = True
 

@@ -95,14 +95,12 @@ class Tree:
         self.upgrading = False  # it drains to be upgraded, and for no other reason
         self.halted = False  # take nothing but a forced cancellation, which evaluates no expression
 
+        self.inputs: deque[tuple[LiveRun, Event]] = deque()
         self.batch = Batch()
 
         self._gate = gate
         self._relays: deque[tuple[LiveRun, Event]] = deque()  # committed with what caused them
-        self._inputs: deque[tuple[LiveRun, Event]] = deque()
-        self._unopened: deque[tuple[int, str, int, Message]] = (
-            deque()
-        )  # from the first for a resting child on
+        self._unopened: list[tuple[int, str, int, Message]] = []  # from the first for a resting child on
         self._arrivals: deque[Mail] = deque()
         self._requests: deque[tuple[LiveRun, str]] = deque()
         self._calls: deque[tuple[LiveRun, str]] = deque()  # requests that go before the answers
@@ -137,16 +135,12 @@ class Tree:
         return Resumed(0, "", None if run.machine.root.ledger else self.ledger)
 
     @property
-    def has_inputs(self) -> bool:
-        return bool(self._inputs)
-
-    @property
     def is_starved(self) -> bool:
         """Whether, having no turn to take, it has attempts that wait for room."""
         return bool(self._requests) and not (self.draining or self.halted)
 
     def put(self, run: LiveRun, event: Event) -> None:
-        self._inputs.append((run, event))
+        self.inputs.append((run, event))
 
     def request_again(self, run: LiveRun, position: str) -> None:
         """Its limit has room for it."""
@@ -190,7 +184,7 @@ class Tree:
                 self._keep(message)
             case ChildReport() as report if run:
                 self.children.hear(run, report)
-        return self.batch.taken.append(number)
+        return self.batch.contacts.taken.append(number)
 
     def _keep(self, keep: Keep) -> None:
         pattern, by = keep.pattern, (keep.actor, keep.note)
@@ -208,22 +202,29 @@ class Tree:
 
     def advance(self, now: int, turns: int) -> bool:
         """Take about that many turns, and say whether there may be more to take."""
-        self.now = max(now, self.top.machine.now)  # what is due by another owner's clock stays due
+        latest = self.top.machine.now  # what is due by another owner's clock stays due
+        self.now = now if now > latest else latest
         if self.halted:
             return False
-        while self._unopened:
-            letter = self._unopened.popleft()
-            cast(Resting, self.resting).wake(letter[1])
-            self._open(*letter)
-        relays = self._relays
+        if self._unopened:
+            for letter in self._unopened:
+                cast(Resting, self.resting).wake(letter[1])
+                self._open(*letter)
+            self._unopened.clear()
+        relays, inputs = self._relays, self.inputs
         while True:
-            while relays:
-                self.apply(*relays.popleft())
-            if not turns:
+            if relays:
+                run, event = relays.popleft()
+            elif not turns:
                 return True
-            if not self._take_turn():
+            elif inputs:
+                (run, event), turns = inputs.popleft(), turns - 1
+            elif self._take_turn():
+                turns -= 1
+                continue
+            else:
                 return False
-            turns -= 1
+            self.apply(run, event)
 
     def take_batch(self) -> Batch:
         """What has come of the turns since the last one was taken."""
@@ -240,17 +241,15 @@ class Tree:
                     self.relay(run, DispatchFailed(0, event.step, event.message or ""))
                 if event.step in run.queued:
                     run.queued.remove(event.step)
-                    self.batch.finished_jobs.append((run.id, event.step))
+                    self.batch.contacts.finished_jobs.append((run.id, event.step))
             self._absorb(run)
 
     def _take_turn(self) -> bool:
-        if self._inputs:
-            self.apply(*self._inputs.popleft())
-            return True
+        """One that needs no input."""
         if self.draining:
             return False
         if self._admission is not None:
-            self.batch.taken.append(self._admission)
+            self.batch.contacts.taken.append(self._admission)
             self._admission = None
             self.apply(self.top, self.resumption(self.top))
             return True
@@ -260,14 +259,15 @@ class Tree:
             wait = self.mailbox.unchecked.popleft()
             self._end_wait(wait, self.mailbox.take_kept(wait))
             return True
-        due = self.timers.next_due()
+        due = self.timers.due
         # An event that was stored by a deadline wins, however late both are noticed.
         if self._arrivals and (due is None or due > self.now or self._arrivals[0].at <= due):
             self._deliver(self._arrivals.popleft())
         elif due is not None and due <= self.now:
             self._fire(*self.timers.fire(self.now))
         elif self._requests and len(self.batch.performs) < self.room:
-            self._dispatch(*self._requests.popleft())
+            run, position = self._requests.popleft()
+            self._dispatch(run, position)
         elif self._ready:
             self._take_ready_turn()
         else:
@@ -308,8 +308,9 @@ class Tree:
         del self._ready[run]
         if ready := run.machine.ready:
             if self.answers and (moves := self.answers.moves(run, ready[0])):
-                self.batch.renumberings.append(Renumbering(address_of(run.id, ready[0].position), moves))
-                self.mailbox.renumber(self.batch.renumberings[-1], self._arrivals)
+                renumbering = Renumbering(address_of(run.id, ready[0].position), moves)
+                self.batch.contacts.renumberings.append(renumbering)
+                self.mailbox.renumber(renumbering, self._arrivals)
             run.machine.take_ready_turn(self.now)
             self._absorb(run)
 
@@ -334,12 +335,12 @@ class Tree:
     def _deliver(self, mail: Mail) -> None:
         wait = self.route(mail)
         if wait is None and not (mail.lasts or self.top.machine.root.cancelling):  # or a fork will want it
-            self.batch.taken.append(mail.number)
+            self.batch.contacts.taken.append(mail.number)
         self._end_wait(wait, mail)
 
     def _end_wait(self, wait: Wait | None, mail: Mail | None) -> None:
         if wait is not None and mail is not None:
-            self.batch.taken.append(mail.number)
+            self.batch.contacts.taken.append(mail.number)
             self.apply(
                 wait.run,
                 WaitEnded(
@@ -379,16 +380,16 @@ class Tree:
             self.batch.performs[run, command.position] = command
         else:
             run.queued.add(command.position)
-            self.batch.jobs[run, command.position] = command
+            self.batch.contacts.jobs[run, command.position] = command
 
     def _abort(self, run: LiveRun, command: commands.Abort) -> None:
-        batch, place = self.batch, (run, command.position)
-        if unsent := batch.performs.pop(place, None) or batch.jobs.pop(place, None):
+        contacts, place = self.batch.contacts, (run, command.position)
+        if unsent := self.batch.performs.pop(place, None) or contacts.jobs.pop(place, None):
             self.relay(run, never_sent(command.position, unsent.started.attempt))
         elif command.position in run.queued:
-            batch.withdrawn_jobs.append((run.id, command.position, command.attempt))
+            contacts.withdrawn_jobs.append((run.id, command.position, command.attempt))
         else:
-            batch.aborts.append(place)
+            contacts.aborts.append(place)
 
     def _report_lost(self, run: LiveRun, command: commands.ReportLost) -> None:
         position = command.position
@@ -416,18 +417,18 @@ class Tree:
         self.timers.clear(run, command.position, command.purpose)
 
     def _listen(self, run: LiveRun, command: commands.Listen) -> None:
-        wait, batch = self.mailbox.listen(run, command), self.batch
-        batch.clock = max(batch.clock, command.at)
+        wait, contacts = self.mailbox.listen(run, command), self.batch.contacts
+        contacts.clock = max(contacts.clock, command.at)
         if not command.direct:
-            batch.waits[wait] = None
+            contacts.waits[wait] = None
 
     def _stop_listening(self, run: LiveRun, command: commands.StopListening) -> None:
         wait = self.mailbox.stop_listening(run, command.position)
-        if wait is not None and self.batch.waits.pop(wait, True):  # the store has it
-            self.batch.ended_waits.append((run.id, command.position))
+        if wait is not None and self.batch.contacts.waits.pop(wait, True):  # the store has it
+            self.batch.contacts.ended_waits.append((run.id, command.position))
 
     def _publish(self, run: LiveRun, command: commands.Publish) -> None:
-        self.batch.emitted.append((run, command))
+        self.batch.contacts.emitted.append((run, command))
 
 
 _HANDLERS: dict[type[commands.Command], Callable[[Tree, LiveRun, Any], None]] = {
