@@ -80,7 +80,7 @@ def test_format_3_round_trips(project):
     with Store.open() as store:
         for run in TREE:
             reader = HistoryReader(store, "r")
-            loaded = Loader(reader, Catalog(store.contents.read)).load(run, "waiting")
+            loaded = Loader(reader, Catalog(store.contents.read)).load(run)
             assert loaded.checkpoint_seq == store.histories.length(run)
             assert encode(checkpoint.save(loaded.machine, reader.packer)) == store.histories.checkpoint(run)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from simulator.formats import as_format_2
 
-from playhead.store.runs import RunTable
+from playhead.store.histories import HistoryTables
 
 
 def test_crash_during_recovery_still_seeds_child_event_ids(project):
@@ -36,8 +36,8 @@ def test_a_child_is_looked_for_only_if_launched_is_unknown(project, monkeypatch,
     if markerless:
         state = {"sub": {"status": "failed", "failure_origin": "dispatch"}}
         project.rewrite_checkpoints(lambda document: document | {"states": state})
-    sought, find = [], RunTable.find
-    monkeypatch.setattr(RunTable, "find", lambda runs, id: sought.append(id) or find(runs, id))
+    sought, find = [], HistoryTables.stored
+    monkeypatch.setattr(HistoryTables, "stored", lambda table, ids: sought.extend(ids) or find(table, ids))
     assert project.resume().output == "a"
     assert ("r/sub@1" in sought) == markerless
 

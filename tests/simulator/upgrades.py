@@ -232,7 +232,7 @@ class Upgrades:
         scene, store, top = self.scene, self.scene.store, self.row
         rows = [row for row in (top, *store.runs.descendants(top)) if row.ended_at is None]
         for row in sorted(rows, key=lambda row: place_of(row.id, "")):
-            machine = Loader(HistoryReader(store, row.root), scene.catalog).load(row.id, row.status).machine
+            machine = Loader(HistoryReader(store, row.root), scene.catalog).load(row.id).machine
             for position, envelope in sorted(machine.active.items()):
                 if isinstance(frame := envelope.body, WaitFrame):
                     self._signal(frame.name)

@@ -98,7 +98,7 @@ class Witness:
         others = {"the live machine": live.machine} if live else {}
         if scene.store.histories.checkpoint(run) is not None:  # without one, loading is a full replay
             loader = Loader(HistoryReader(scene.store, tree), scene.catalog)
-            others["checkpoint and tail"] = loader.load(run, "running").machine
+            others["checkpoint and tail"] = loader.load(run).machine
         replayed = state_of(self.machines[run]) if others else None
         for name, machine in others.items():
             state = state_of(machine)

@@ -54,7 +54,7 @@ def open_wait(store: Store, catalog: Catalog, row: RunRow, position: str, now: i
     wait = run = None
     if head.ended_at is None:
         loader = Loader(reader, catalog)
-        tree = Tree(loader.load(head.id, head.status), catalog, lambda *_: None, loader.find_child)
+        tree = Tree(loader.load(head.id), catalog, lambda *_: None, loader.find_child)
         loader.rejoin(tree)
         if tree.resting:
             tree.resting.wake(row.id)

@@ -235,7 +235,7 @@ class Backend(Engine):
                 return row, trigger
         raise UnknownRun("There is no such webhook.")
 
-    async def deliver(self, workflow: str, name: str, posted: Posted) -> Delivery:
+    async def deliver(self, workflow: str, name: str, posted: Posted) -> tuple[Trigger, Delivery]:
         """Fire a webhook trigger, durably. Raises NotAuthentic, and then nothing is stored."""
         from playhead.engine.webhooks import authenticate, facts_of
 
@@ -249,10 +249,11 @@ class Backend(Engine):
             unread = DeliveryRow(workflow, name, now, "faulted")
             with self._store.database.writing():
                 self._execution.publisher.triggers.record_fault(unread, str(error))
-            return delivery_of(unread)
+            return trigger, delivery_of(unread)
         triggers = self._execution.publisher.triggers
         async with uploaded(self, files) as (_, upload):
-            return delivery_of(retrying(lambda: triggers.fire(deployment, name, now, facts, giver=upload)))
+            fired = retrying(lambda: triggers.fire(deployment, name, now, facts, giver=upload))
+        return trigger, delivery_of(fired)
 
     def metrics(self) -> Metrics:
         """Counts what this engine does from here on."""

@@ -68,7 +68,7 @@ def is_imported(engine: Engine, run_id: str) -> bool:
 
 def _own_holds(engine: Engine, row: RunRow) -> Iterator[Hold]:
     reader = HistoryReader(engine._store, row.root)
-    machine = Loader(reader, engine._catalog).load(row.id, row.status).machine
+    machine = Loader(reader, engine._catalog).load(row.id).machine
     if machine.root.blocked:
         failures = [e for e in reader.events(row.id) if isinstance(e, DispatchFailed) and not e.step]
         yield from (Hold("", DISPATCH_FAILED, failure.message) for failure in failures[-1:])

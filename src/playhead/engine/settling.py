@@ -93,7 +93,7 @@ def keep(
 
 def _has_old_result(store: Store, catalog: Catalog, row: RunRow, pattern: str) -> bool:
     reader = HistoryReader(store, row.id)
-    hash = Loader(reader, catalog).load(row.id, row.status).machine.root.ledger
+    hash = Loader(reader, catalog).load(row.id).machine.root.ledger
     return any(
         isinstance(work, Work) and work.state in ("certain", "doubtful") and matches(pattern, place_in(key))
         for key, work in (Ledger(reader.packer, hash).entries() if hash else ())
@@ -191,7 +191,7 @@ def _words(decision: str, at: int, actor: str | None) -> str:
 def _holds(store: Store, catalog: Catalog, rows: list[RunRow]) -> Iterator[_Hold]:
     """An attempt that a dead owner left in flight is as good as held."""
     for row in rows:
-        machine = Loader(HistoryReader(store, row.root), catalog).load(row.id, row.status).machine
+        machine = Loader(HistoryReader(store, row.root), catalog).load(row.id).machine
         abandoned = not store.ownership.is_owned(row.home)
         for envelope in machine.active.values():
             if isinstance(frame := envelope.body, EffectFrame) and (

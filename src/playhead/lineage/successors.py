@@ -136,7 +136,7 @@ class Successors:
         return graft
 
     def _load(self, row: RunRow, new: Workfile) -> LiveRun:
-        run = Loader(self.reader, self._catalog).load(row.id, row.status)
+        run = Loader(self.reader, self._catalog).load(row.id)
         old = run.machine.workfile
         counterparts = (
             (s, new.steps.get(self.relocation.renamed(id, old, new))) for id, s in old.steps.items()

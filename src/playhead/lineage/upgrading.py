@@ -1,5 +1,6 @@
 """Ends an unfinished tree and stores its successor, in one transaction."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import json, structs
@@ -176,7 +177,7 @@ class _Handover:
                 ended = taken_back(job.position, job.attempt, "its run was upgraded")
                 jobs.end(job, tree, self._now, encode(Answered(ended)))
 
-    def _move_waits(self, successors: Successors, tree: Tree, waits: list[NewWait]) -> None:
+    def _move_waits(self, successors: Successors, tree: Tree, waits: Sequence[NewWait]) -> None:
         store, rows = self._store, {(wait.row.run, wait.row.position): wait.row for wait in waits}
         pairs = successors.pairs.items()
         handover.move_hearers(store, {under_root(tree.lineage, id): tree.hearer(p.new) for id, p in pairs})

@@ -8,11 +8,15 @@ from itertools import chain, count
 from playhead.history.batches import EventLink, decode_linked
 from playhead.history.events import CancelRequested, ChildEnded, ChildStarted, Event, RunEnded, RunStarted
 from playhead.history.packing import Packer
+from playhead.store.records import StoredRun
 from playhead.store.store import Store
 from playhead.values.errors import DamagedHistory
 from playhead.values.positions import depth_of
 
 _STRETCH_EVENTS = 256
+
+# A batch: the seq before it, its events with null for each large value, and the links to those.
+Linked = tuple[int, list[Event], list[EventLink]]
 
 
 class HistoryReader:
@@ -22,7 +26,11 @@ class HistoryReader:
         self.bytes_read = 0
 
     def events(self, run_id: str, after: int = 0) -> Iterator[Event]:
-        return chain.from_iterable(self._batches(run_id, after))
+        return chain.from_iterable(self._batches(self.linked(run_id, after), after))
+
+    def events_of(self, run: StoredRun, after: int = 0) -> Iterator[Event]:
+        batches = self.store.histories.batches_of(run, after)
+        return chain.from_iterable(self._batches(self._decoded(run.row.id, batches, after), after))
 
     def events_ahead(self, run_id: str) -> Iterator[Event]:
         """All of them, decoded a stretch at a time, which suits the processor's caches better."""
@@ -30,22 +38,25 @@ class HistoryReader:
 
     def _stretches(self, run_id: str) -> Iterator[list[Event]]:
         stretch: list[Event] = []
-        for events in self._batches(run_id, 0):
+        for events in self._batches(self.linked(run_id), 0):
             stretch += events
             if len(stretch) >= _STRETCH_EVENTS or self.packer.knows_any:  # large values must not pile up
                 yield stretch
                 stretch = []
         yield stretch
 
-    def _batches(self, run_id: str, after: int) -> Iterator[list[Event]]:
-        for before, events, links in self.linked(run_id, after):
+    def _batches(self, linked: Iterator[Linked], after: int) -> Iterator[list[Event]]:
+        for before, events, links in linked:
             for hash, index, field in links:
                 setattr(events[index], field, self.packer.load(hash))
             yield events[after - before :] if after > before else events
 
-    def linked(self, run_id: str, after: int = 0) -> Iterator[tuple[int, list[Event], list[EventLink]]]:
-        """Whole batches that end after that seq, each with the seq before it. Large values are null."""
-        for last, batch in self.store.histories.batches(run_id, after):
+    def linked(self, run_id: str, after: int = 0) -> Iterator[Linked]:
+        """Whole batches that end after that seq."""
+        return self._decoded(run_id, self.store.histories.batches(run_id, after), after)
+
+    def _decoded(self, run_id: str, batches: Iterator[tuple[int, bytes]], after: int) -> Iterator[Linked]:
+        for last, batch in batches:
             self.bytes_read += len(batch)
             events, links = decode_linked(batch)
             if last - len(events) > after:

@@ -21,7 +21,7 @@ class Audit:
 
     def add(self, row: AuditRow) -> None:
         sql = "INSERT INTO audit (at, actor, action, workflow, run, note, root) VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self._db.execute(sql, (*astuple(row), row.run and root_of(row.run)))
+        self._db.send(sql, (*astuple(row), row.run and root_of(row.run)))
 
     def newest(self, since: int, actor: str | None, most: int) -> list[AuditRow]:
         by, values = (" AND actor = ?", [since, actor, most]) if actor else ("", [since, most])

@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import astuple
 
 from playhead.store import histories, jobs, links, runs
-from playhead.store.contents import ContentTable
+from playhead.store.contents import PRUNING, ContentTable, is_kept
 from playhead.store.database import Busy, Database, Disconnected, Row, marks, retrying
 from playhead.store.files import Files
 from playhead.store.inbox import Inbox
@@ -28,6 +28,11 @@ _APPEND_IF_UNDISTURBED = (
     "INSERT INTO batches SELECT ?, ?, ? FROM trees "
     "WHERE id = ? AND epoch = ? AND mail = ? AND owner IS NOT NULL"
 )
+_SET_STATUSES = (
+    "UPDATE runs SET status = new.column1, ended_at = CAST(new.column2 AS BIGINT), error_code = new.column3 "
+    "FROM (VALUES {}) AS new WHERE id = new.column4"
+)
+_NEW_RUNS = f"{runs.INSERT} ON CONFLICT DO NOTHING RETURNING id, ({is_kept('runs.resolution')})"
 _NEW_TREES = "INSERT INTO trees (id, owner, epoch, mail, wake_at, workflow) VALUES {}"
 
 _log = logging.getLogger("playhead")
@@ -119,11 +124,12 @@ class Commits:
         return {id: Receipt(epoch, mail) for id, epoch, mail in rows if epoch == epochs[id]}
 
     def _create(self, owner: str | None, changes: list[Change]) -> dict[str, Receipt]:
-        rows = [astuple(change.runs[0]) for change in changes]
-        made = set(self._db.query_together(f"{runs.INSERT} ON CONFLICT DO NOTHING RETURNING id", rows))
-        changes = [change for change in changes if (change.tree,) in made]
-        for resolution, contents in {c.runs[0].resolution: c.contents for c in changes if c.contents}.items():
-            self._contents.keep(resolution, contents)
+        self._db.lock_ahead(PRUNING, shared=True)
+        made = dict(self._db.query_together(_NEW_RUNS, [astuple(change.runs[0]) for change in changes]))
+        changes = [change for change in changes if change.tree in made]
+        unkept = {c.runs[0].resolution: c.contents for c in changes if c.contents and not made[c.tree]}
+        for resolution, contents in unkept.items():
+            self._contents.add(resolution, contents)
         self._db.execute_together(
             _NEW_TREES, [(c.tree, owner, 1, 0, None, c.runs[0].workflow) for c in changes]
         )
@@ -141,10 +147,7 @@ class Commits:
         self._db.execute_together(
             runs.INSERT, [astuple(run) for c in changes for run in c.runs if run.id != c.tree]
         )
-        each(
-            "UPDATE runs SET status = ?, ended_at = ?, error_code = ? WHERE id = ?",
-            [row for change in changes for row in change.statuses],
-        )
+        self._db.execute_together(_SET_STATUSES, [row for change in changes for row in change.statuses])
         each(
             "UPDATE runs SET rests_until = ? WHERE id = ?",
             [row for change in changes for row in change.rests],
@@ -196,7 +199,7 @@ class Commits:
                 self._db.execute_together(
                     _NEW_TREES, [(r.id, None, 1, 0, change.at, r.workflow) for r in heads]
                 )
-                self._db.hint(change.remote[0])
+                self._db.hint("")
             for run, data in change.letters:
                 tree, _ = self._inbox.lock_tree_of(run)
                 posted.append((tree, self._inbox.post(tree, run, change.at, data)))
@@ -221,8 +224,8 @@ class Commits:
         self._each(
             "UPDATE trees SET owner = NULL, wake_at = ? WHERE id = ?", [(c.wake_at, c.tree) for c in changes]
         )
-        if due := next((c for c in changes if c.wake_at is not None and c.wake_at <= c.at), None):
-            self._db.hint(due.tree)
+        if any(c.wake_at is not None and c.wake_at <= c.at for c in changes):
+            self._db.hint("")
 
     def _each(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:

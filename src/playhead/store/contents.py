@@ -19,13 +19,16 @@ class ContentTable:
 
     def keep(self, resolution: str, contents: Contents) -> None:
         """Call this in the transaction that first refers to the resolution, or pruning may come between."""
-        db = self._db
-        db.lock(PRUNING, shared=True)
-        if not db.query("SELECT 1 FROM pins WHERE resolution = ? LIMIT 1", (resolution,)):
-            rows = sorted(contents())
-            db.execute_many("INSERT INTO contents VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
-            pins = [(resolution, hash) for hash, _ in rows]
-            db.execute_many("INSERT INTO pins VALUES (?, ?) ON CONFLICT DO NOTHING", pins)
+        self._db.lock_ahead(PRUNING, shared=True)
+        if not self._db.query(is_kept("?"), (resolution,)):
+            self.add(resolution, contents)
+
+    def add(self, resolution: str, contents: Contents) -> None:
+        """Hold the lock PRUNING."""
+        rows = sorted(contents())
+        self._db.execute_many("INSERT INTO contents VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
+        pins = [(resolution, hash) for hash, _ in rows]
+        self._db.execute_many("INSERT INTO pins VALUES (?, ?) ON CONFLICT DO NOTHING", pins)
 
     def deploy(self, deployment: DeploymentRow, contents: Contents) -> None:
         with self._db.writing():
@@ -65,6 +68,11 @@ class ContentTable:
 
     def deployments(self) -> list[DeploymentRow]:
         return [DeploymentRow(*row) for row in self._db.query("SELECT * FROM deployments ORDER BY name")]
+
+
+def is_kept(resolution: str) -> str:
+    """A query, of an expression for a resolution's id."""
+    return f"SELECT 1 FROM pins WHERE resolution = {resolution} LIMIT 1"
 
 
 def checked(hash: str, rows: list[tuple[bytes]]) -> bytes:

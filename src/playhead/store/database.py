@@ -64,12 +64,17 @@ class Database(ABC):
         """Gives the number of rows changed."""
 
     @abstractmethod
-    def execute_many(self, sql: str, rows: Sequence[Row]) -> None: ...
+    def execute_many(self, sql: str, rows: Sequence[Row]) -> None:
+        """In a transaction it may leave with a later statement, at the latest the commit, and fail there."""
+
+    def send(self, sql: str, parameters: Row) -> None:
+        """As `execute_many`, for one row."""
+        self.execute_many(sql, (parameters,))
 
     def execute_together(self, sql: str, rows: Sequence[Row]) -> None:
         """For small rows, which take the place of `{}`. On a server each costs a tenth of a statement."""
         for statement in _statements(sql, rows):
-            self.execute(*statement)
+            self.send(*statement)
 
     def query_together(self, sql: str, rows: Sequence[Row]) -> list[Any]:
         return [found for statement in _statements(sql, rows) for found in self.query(*statement)]
@@ -86,9 +91,13 @@ class Database(ABC):
     def lock(self, name: str, shared: bool = False) -> None:
         """Hold a named lock until the writing transaction ends."""
 
+    def lock_ahead(self, name: str, shared: bool = False) -> None:
+        """As `lock`, but it is only sure to be held by the time of the next statement."""
+        self.lock(name, shared)
+
     @abstractmethod
     def hint(self, tree: str) -> None:
-        """Once the transaction has ended, tell workers that this tree has work. They also poll."""
+        """When the transaction ends, tell workers of this tree's mail, or with "" of work. They poll too."""
 
     @abstractmethod
     def hints(self, seconds: float) -> Iterator[str]:

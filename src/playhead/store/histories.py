@@ -1,15 +1,23 @@
 """Reads what owners have committed: events, large values, checkpoints and logs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import astuple
 
 from playhead.store.contents import checked
-from playhead.store.database import Database
-from playhead.store.records import LogLine
+from playhead.store.database import Database, marks
+from playhead.store.records import LogLine, RunRow, StoredRun
+from playhead.store.runs import COLUMNS
 
 ADD_LOG = "INSERT INTO logs (root, run, position, attempt, stream, data) VALUES (?, ?, ?, ?, ?, ?)"
 
+_STORED = f"""SELECT
+    (SELECT min(seq) FROM batches WHERE run = runs.id),
+    (SELECT data FROM batches WHERE run = runs.id ORDER BY seq LIMIT 1),
+    (SELECT max(seq) FROM batches WHERE run = runs.id),
+    (SELECT data FROM checkpoints WHERE run = runs.id),
+    {COLUMNS}
+FROM runs WHERE id IN"""
 _LARGEST_PAGE = 64
 
 
@@ -29,6 +37,22 @@ class HistoryTables:
             if len(rows) < page:
                 return
             after, page = rows[-1][0], _LARGEST_PAGE
+
+    def stored(self, runs: Collection[str]) -> dict[str, StoredRun]:
+        """In one round trip. One that the store lacks is left out."""
+        found = self._db.query(f"{_STORED} ({marks(runs)})", [*runs]) if runs else ()
+        return {
+            row[0]: StoredRun(RunRow(*row), [(seq, data)] if seq else [], length or 0, checkpoint)
+            for seq, data, length, checkpoint, *row in found
+        }
+
+    def batches_of(self, run: StoredRun, after: int) -> Iterator[tuple[int, bytes]]:
+        """As `batches`, but the store is asked only for those that are not at hand."""
+        for seq, data in run.first:
+            if seq > after:
+                yield (after := seq), data
+        if after < run.length:
+            yield from self.batches(run.row.id, after)
 
     def length(self, run: str) -> int:
         return self._db.query("SELECT max(seq) FROM batches WHERE run = ?", (run,))[0][0] or 0

@@ -69,7 +69,7 @@ class Inbox:
             return None
         number: int = rows[0][0]
         at = max(at, rows[0][1])  # it comes after the waits that are stored, whatever the sender's clock says
-        self._db.execute("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", (tree, number, run, at, data))
+        self._db.send("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", (tree, number, run, at, data))
         self._db.hint(tree)
         return number
 

@@ -21,6 +21,7 @@ _DEFAULTS = {
     "tcp_user_timeout": 30_000,
     "application_name": "playhead",
 }
+_MOST_UNSENT = 32  # statements
 _SESSION = """
 SET search_path = playhead;
 SET default_transaction_isolation = 'read committed';
@@ -41,7 +42,10 @@ class Postgres(Database):
             f"postgresql://{self._parameters.get('host', '')}/{self._parameters.get('dbname', '')}"
         )
         self._session = [_SESSION]  # run again after each reconnection
+        self._applied_patience: float = LOCK_WAIT_SECONDS
         self._in_transaction = False
+        self._has_begun = False  # the server has been told of the transaction
+        self._unsent: list[tuple[str, Sequence[Row]]] = []
         self._connect()
         try:
             self._migrate()
@@ -52,11 +56,11 @@ class Postgres(Database):
     def _connect(self) -> None:
         try:
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=1, **self._parameters)
-            self._connection.execute(";".join(self._session), prepare=False)
+            settings = [*self._session, _waiting(self._applied_patience)]
+            self._connection.execute(";".join(settings), prepare=False)
         except psycopg.Error as error:
             raise Disconnected(f"The store {self.location} cannot be reached: {_cause(error)}.") from error
-        self._applied_patience: float = LOCK_WAIT_SECONDS
-        self._cursor = psycopg.RawCursor(self._connection)
+        self._cursor, self._sender = psycopg.RawCursor(self._connection), psycopg.RawCursor(self._connection)
         self._cursor.format = psycopg.pq.Format.BINARY
 
     def _migrate(self) -> None:
@@ -75,20 +79,49 @@ class Postgres(Database):
         return self.query("SELECT version FROM layout")[0][0] if exists else 0
 
     def _script(self, sql: str) -> None:
+        self._flush()
         with self._failures():
             self._connection.execute(sql, prepare=False)
 
-    def _run(self, sql: str, parameters: Row) -> psycopg.RawCursor[Any]:
+    def _flush(self) -> None:
+        if self._unsent:
+            self._run(None, ())
+
+    def _run(self, sql: str | None, parameters: Row) -> psycopg.RawCursor[Any]:
+        """After those that are unsent, in the same round trip."""
+        unsent, has_begun = self._unsent, self._has_begun
         try:
-            with self._failures():
-                return self._cursor.execute(_numbered(sql), parameters)
+            return self._exchange(sql, parameters)
         except Disconnected:
-            if self._in_transaction:
+            if has_begun:
                 raise
-        # What runs outside a transaction can be repeated: it reads, or adds a row whose key refuses a second.
+        # A transaction's start can be repeated. So can what runs outside one: it reads, or adds a row whose
+        # key refuses a second.
         self._connect()
+        self._unsent = unsent
+        return self._exchange(sql, parameters)
+
+    def _exchange(self, sql: str | None, parameters: Row) -> psycopg.RawCursor[Any]:
         with self._failures():
-            return self._cursor.execute(_numbered(sql), parameters)
+            if sql is not None and not self._unsent:
+                return self._cursor.execute(_numbered(sql), parameters)
+            self._has_begun, first = True, None
+            try:
+                with self._connection.pipeline():
+                    try:
+                        for statement, rows in self._unsent:
+                            for row in rows:
+                                self._sender.execute(_numbered(statement), row)
+                        self._unsent = []  # only now, so that one which cannot be sent fails the commit too
+                        if sql is not None:
+                            self._cursor.execute(_numbered(sql), parameters)
+                    except psycopg.Error as error:
+                        first = error  # or psycopg logs that the statements after it failed
+            except psycopg.Error as error:
+                first = first or error
+            if first is not None:
+                raise first
+            return self._cursor
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -110,11 +143,15 @@ class Postgres(Database):
         return self._run(sql, parameters).rowcount
 
     def execute_many(self, sql: str, rows: Sequence[Row]) -> None:
-        if len(rows) == 1:
+        if self._in_transaction:
+            self._unsent.append((sql, rows))
+            if len(self._unsent) > _MOST_UNSENT:
+                self._flush()
+        elif len(rows) == 1:
             self._run(sql, rows[0])
         elif rows:
-            with self._failures():
-                self._cursor.executemany(_numbered(sql), rows)
+            with self.writing():
+                self.execute_many(sql, rows)
 
     def writing(self) -> AbstractContextManager[None]:
         return self._transaction("BEGIN")
@@ -127,27 +164,32 @@ class Postgres(Database):
         if self._in_transaction:
             yield
             return
-        if self.patience != self._applied_patience:
-            self.execute(f"SET lock_timeout = {round(self.patience * 1000)}")
-            self._applied_patience = self.patience
-        self.execute(begin)
-        self._in_transaction = True
+        self._in_transaction, self._unsent, patience = True, [(begin, [()])], self.patience
+        if patience != self._applied_patience:
+            self.send(_waiting(patience), ())  # it lasts if the transaction commits
         try:
             yield
+            if not self._has_begun:  # a connection that broke earlier must not leave the commit in doubt
+                self._flush()
             if self._run("COMMIT", ()).statusmessage != "COMMIT":
                 raise StoreError(f"The store {self.location} rolled a transaction back.")
+            self._applied_patience = patience
         except BaseException:
             with suppress(psycopg.Error):
                 self._connection.rollback()
             raise
         finally:
-            self._in_transaction = False
+            self._in_transaction, self._has_begun, self._unsent = False, False, []
 
     def lock(self, name: str, shared: bool = False) -> None:
-        self.execute(f"SELECT pg_advisory_xact_lock{'_shared' * shared}(?::bigint)", (_number(name),))
+        self.lock_ahead(name, shared)
+        self._flush()
+
+    def lock_ahead(self, name: str, shared: bool = False) -> None:
+        self.send(f"SELECT pg_advisory_xact_lock{'_shared' * shared}(?::bigint)", (_number(name),))
 
     def hint(self, tree: str) -> None:
-        self.execute("SELECT pg_notify('playhead', ?)", (tree if len(tree) < 1000 else "",))
+        self.send("SELECT pg_notify('playhead', ?)", (tree if len(tree) < 1000 else "",))
 
     def hints(self, seconds: float) -> Iterator[str]:
         self._set("LISTEN playhead")
@@ -195,6 +237,10 @@ def _read_url(url: str) -> dict[str, Any]:
 def _numbered(sql: str) -> str:
     numbers = count(1)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+def _waiting(seconds: float) -> str:
+    return f"SET lock_timeout = {round(seconds * 1000)}"
 
 
 def _number(name: str) -> int:

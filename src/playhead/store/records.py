@@ -32,6 +32,15 @@ class RunRow(Struct):
         return self.tree or self.root
 
 
+class StoredRun(Struct):
+    """All that is needed to take up a run that has not begun, or that has a checkpoint at its end."""
+
+    row: RunRow
+    first: list[tuple[int, bytes]]  # its first batch, with the seq of that one's last event
+    length: int
+    checkpoint: bytes | None
+
+
 class Letter(Struct):
     """A message in a tree's inbox. Numbers rise in the order in which letters were committed."""
 

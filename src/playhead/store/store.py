@@ -17,6 +17,7 @@ from playhead.store.lineages import Lineages
 from playhead.store.links import Links
 from playhead.store.ownership import Ownership
 from playhead.store.published import Published
+from playhead.store.records import StoredRun
 from playhead.store.runs import RunTable
 from playhead.store.sqlite import Sqlite
 from playhead.store.state import StateTable
@@ -85,6 +86,11 @@ class Store:
     @classmethod
     def temporary(cls) -> Self:
         return cls(Sqlite(""))
+
+    def stored_run(self, id: str) -> StoredRun:
+        if (stored := self.histories.stored([id]).get(id)) is None:
+            raise self.runs.unknown(id)
+        return stored
 
     def close(self) -> None:
         self.database.close()

@@ -132,12 +132,14 @@ class TriggerTables:
 
     def record(self, delivery: DeliveryRow) -> None:
         sql = f"INSERT INTO deliveries ({_COLUMNS}) VALUES ({marks(DeliveryRow.__struct_fields__)})"
-        self._db.execute(sql, astuple(delivery))
+        self._db.send(sql, astuple(delivery))
 
     def with_key(self, workflow: str, name: str, key: str) -> DeliveryRow | None:
         """Holds the key until the transaction ends, so that two deliveries with it cannot both be first."""
-        self._db.lock(f"delivery {workflow} {name} {key}")
-        return next(iter(self._where("workflow = ? AND name = ? AND key = ?", (workflow, name, key))), None)
+        sql = f"SELECT {_COLUMNS} FROM deliveries WHERE workflow = ? AND name = ? AND key = ?"
+        self._db.lock_ahead(f"delivery {workflow} {name} {key}")
+        rows = self._db.query(sql, (workflow, name, key))
+        return DeliveryRow(*rows[0]) if rows else None
 
     def newest(
         self,
@@ -152,8 +154,6 @@ class TriggerTables:
         """`status` is that of the run, and `before` a delivery's number."""
         filters = {"name = ?": name, "outcome = ?": outcome, f"{_STATUS} = ?": status, "number < ?": before}
         given = {"workflow = ?": workflow} | {test: v for test, v in filters.items() if v is not None}
-        return self._where(f"{' AND '.join(given)} ORDER BY number DESC LIMIT ?", (*given.values(), most))
-
-    def _where(self, test: str, parameters: Row) -> list[StoredDelivery]:
-        sql = f"SELECT {_COLUMNS}, number, {_STATUS} FROM deliveries WHERE {test}"
-        return [StoredDelivery(*row) for row in self._db.query(sql, parameters)]
+        sql = f"SELECT {_COLUMNS}, number, {_STATUS} FROM deliveries WHERE {' AND '.join(given)}"
+        rows = self._db.query(f"{sql} ORDER BY number DESC LIMIT ?", (*given.values(), most))
+        return [StoredDelivery(*row) for row in rows]

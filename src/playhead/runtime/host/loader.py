@@ -15,6 +15,7 @@ from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.matching import matched_hash
 from playhead.runtime.tree.resting import Resting
 from playhead.runtime.tree.tree import Tree
+from playhead.store.records import StoredRun
 from playhead.values.collector import Uncollected
 from playhead.values.errors import DamagedHistory
 from playhead.values.json import Json, decode, fingerprint
@@ -46,33 +47,36 @@ class Loader:
         )
 
     def find_child(self, parent: LiveRun, position: str, id: str) -> LiveRun | str | None:
-        if (row := self._reader.store.runs.find(id)) is None:
+        if (stored := self._reader.store.histories.stored([id]).get(id)) is None:
             return None
-        return row.status if row.tree == id else self.load(id, row.status, parent, position)
+        return stored.row.status if stored.row.tree == id else self.build(stored, parent, position)
 
-    def load(self, id: str, status: str, parent: LiveRun | None = None, position: str = "") -> LiveRun:
+    def load(self, id: str) -> LiveRun:
+        return self.build(self._reader.store.stored_run(id))
+
+    def build(self, stored: StoredRun, parent: LiveRun | None = None, position: str = "") -> LiveRun:
         """Raises UnsupportedFormat for a checkpoint of another format, and DamagedHistory."""
-        reader = self._reader
-        before, events = reader.bytes_read, reader.events(id)
-        started, stored = opening(id, next(events, None)), reader.store.histories.checkpoint(id)
+        reader, id = self._reader, stored.row.id
+        before, events = reader.bytes_read, reader.events_of(stored)
+        started = opening(id, next(events, None))
         run = LiveRun(self._catalog.machine(id, started), parent, position)
-        if stored is not None and not self._discard:
+        if stored.checkpoint is not None and not self._discard:
             try:
-                self._restore(run, stored)
+                self._restore(run, stored.checkpoint, stored.length)
             except checkpoint.UnusableCheckpoint as error:
                 warn, self._warn = self._warn, _log.debug  # after a new release, every child's is unusable
                 warn('The checkpoint of run "%s" is not used, as %s. Its history replaces it.', id, error)
                 run = LiveRun(self._catalog.machine(id, started), parent, position)
-        run.stored_status, run.checkpoint_seq = status, run.machine.journal.seq
-        run.checkpoint_bytes = len(stored or b"")
+        run.stored_status, run.checkpoint_seq = stored.row.status, run.machine.journal.seq
+        run.checkpoint_bytes = len(stored.checkpoint or b"")
         if run.checkpoint_seq:
-            before, events = reader.bytes_read, reader.events(id, run.checkpoint_seq)
+            before, events = reader.bytes_read, reader.events_of(stored, run.checkpoint_seq)
         with Uncollected():
             play(run.machine, events if run.checkpoint_seq else chain([started], events))
         run.bytes_since_checkpoint = reader.bytes_read - before
         return run
 
-    def _restore(self, run: LiveRun, stored: bytes) -> None:
+    def _restore(self, run: LiveRun, stored: bytes, length: int) -> None:
         try:
             document = decode(stored)
         except (msgspec.DecodeError, RecursionError):
@@ -84,5 +88,5 @@ class Loader:
             checkpoint.restore(run.machine, document, self._reader.packer)
         except DamagedHistory:
             raise checkpoint.UnusableCheckpoint("a value that it refers to is missing") from None
-        if run.machine.journal.seq > self._reader.store.histories.length(run.id):
+        if run.machine.journal.seq > length:
             raise checkpoint.UnusableCheckpoint("it is ahead of the history")

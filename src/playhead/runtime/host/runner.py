@@ -34,7 +34,7 @@ from playhead.runtime.tree.answers import Answers
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.messages import ChildReport
 from playhead.runtime.tree.tree import Salvage, Tree
-from playhead.store.records import Receipt, RunRow
+from playhead.store.records import Receipt, RunRow, StoredRun
 from playhead.store.remote_children import gather
 from playhead.values.acting import who
 from playhead.values.errors import DamagedHistory, Fault, RunStateError, StoreError
@@ -92,19 +92,19 @@ class Runner:
         if (receipt := store.ownership.claim(id, self.host.owner, how.force)) is None:
             return None
         try:
-            return self.take_up_claimed(id, receipt, how)
+            return self.take_up_claimed(store.stored_run(id), receipt, how)
         except BaseException:
             with suppress(StoreError):
                 store.ownership.give_up(id, receipt.epoch)
             raise
 
     def take_up_claimed(
-        self, id: str, receipt: Receipt, how: Resumption, salvage: Salvage | None = None
+        self, stored: StoredRun, receipt: Receipt, how: Resumption, salvage: Salvage | None = None
     ) -> OwnedTree:
-        store = self.host.store
-        if not how.policy.may_hand_out:
-            gather(store, id)
-        row = store.runs.get(id)
+        """`stored` was read after the claim."""
+        store, row = self.host.store, stored.row
+        if not how.policy.may_hand_out and self._catalog.pinned(row.resolution).root.pins.calls:
+            gather(store, row.id)
         if (parked := self.host.parked.take(row, receipt)) and not how.discard_checkpoint:
             parked.tree.children.may_hand_out = how.policy.may_hand_out
             self._prepare(
@@ -113,7 +113,7 @@ class Runner:
             return self.host.adopt(parked.tree, parked.packer, receipt, how.policy, parked.seen)
         reader = HistoryReader(store, row.root)
         loader = Loader(reader, self._catalog, how.discard_checkpoint)
-        top = loader.load(id, row.status)
+        top = loader.build(stored)
         answers, ledger = self._inheritance(top, reader.packer) or (None, None)
         tree = self._tree(top, loader, answers, how.policy)
         tree.ledger, tree.salvage = ledger, salvage or {}

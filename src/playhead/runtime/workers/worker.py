@@ -22,7 +22,7 @@ from playhead.runtime.workers.queues import QueueWork
 from playhead.runtime.workers.schedules import Scheduler
 from playhead.runtime.workers.suspects import Probation
 from playhead.store.ownership import OwnedElsewhere
-from playhead.store.records import Duties, Receipt
+from playhead.store.records import Duties, Receipt, StoredRun
 from playhead.values.errors import PlayheadError, RunStateError, StoreError, UnknownPlan
 
 MOST_TAKEOVERS = 5
@@ -206,8 +206,7 @@ class Worker:
                 owned.tree.top.machine.workfile.pins.workflow.name for owned in host.trees.values()
             )
             claimed = ownership.claim_due(host.owner, now, room, self._unknown, in_hand)
-            for id, receipt in claimed.items():
-                self._take_up(id, receipt)
+            self._take_up_all(claimed)
             return _POLL_SECONDS / 25 if claimed else _POLL_SECONDS
         is_busy = host.trees or self._in_hand or self._stranded or host.is_publishing
         if is_busy or self._next_chores <= now or host.limiter.calls_within(_IDLE_LIMIT_SECONDS):
@@ -229,10 +228,9 @@ class Worker:
             probation.call_off()
             return False
         if probation.is_clear(now, len(host.trees)):
-            for id, receipt in ownership.claim_suspect(host.owner, host.clock(), self._unknown).items():
-                self._take_up(id, receipt)
-                if id in host.trees:
-                    probation.begin(host.trees[id], now)
+            self._take_up_all(claimed := ownership.claim_suspect(host.owner, host.clock(), self._unknown))
+            for id in claimed.keys() & host.trees.keys():
+                probation.begin(host.trees[id], now)
         return True
 
     def _chores(self) -> None:
@@ -259,7 +257,14 @@ class Worker:
                 self._next_deferred = host.clock() + _DEFERRED_PAUSE_MS
         self._next_chores = usual if scheduled is None else min(scheduled, usual)
 
-    def _take_up(self, id: str, receipt: Receipt) -> None:
+    def _take_up_all(self, claimed: dict[str, Receipt]) -> None:
+        stored = self._store.histories.stored(claimed)
+        for id, receipt in claimed.items():
+            if id in stored:  # or it has been deleted
+                self._take_up(stored.pop(id), receipt)
+
+    def _take_up(self, stored: StoredRun, receipt: Receipt) -> None:
+        id = stored.row.id
         stranded = self._stranded.get(id)
         if id in self._host.trees or id in self._in_hand or (stranded and stranded.attempts.tasks):
             return None  # it was freed while still in hand; once that has wound down, it is claimed again
@@ -267,7 +272,7 @@ class Worker:
             return self._refuse(id, receipt, f"It was taken over {MOST_TAKEOVERS} times without progress.")
         try:
             salvage = stranded.salvage(receipt.epoch) if stranded else None
-            owned = self._runner.take_up_claimed(id, receipt, self._how, salvage)
+            owned = self._runner.take_up_claimed(stored, receipt, self._how, salvage)
         except StoreError:
             raise
         except UnknownPlan as error:
@@ -306,7 +311,7 @@ class Worker:
             with suppress(OwnedElsewhere):
                 receipt = self._store.ownership.claim(id, self._host.owner)
             if receipt is not None:
-                self._take_up(id, receipt)
+                self._take_up_all({id: receipt})
             self._stranded.pop(id, None)
 
     def _leave(self, error: UnknownPlan) -> None:

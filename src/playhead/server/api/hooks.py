@@ -14,6 +14,7 @@ from playhead.server.api.description import taking
 from playhead.server.api.parameters import TheEngine, TheMetrics, WorkflowName
 from playhead.server.callers import AnyRequest
 from playhead.values.errors import DamagedHistory, InvalidInput, StoreError, UnsupportedFormat
+from playhead.values.plain import FELT_BYTES
 
 _log = logging.getLogger("playhead")
 
@@ -43,8 +44,9 @@ async def deliver_webhook(
     headers = {name: ", ".join(request.headers.getall(name)) for name in request.headers}
     query = request.scope["query_string"]
     try:
-        _, fired = engine.webhook(workflow, trigger)  # so that no body is read for nothing
-        delivery = await with_body(
+        if request.content_length is None or request.content_length > FELT_BYTES:
+            engine.webhook(workflow, trigger)  # so that no large body is read for nothing
+        fired, delivery = await with_body(
             engine,
             request,
             lambda engine, body: engine.deliver(workflow, trigger, Posted(headers, query, body)),
