@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from playhead.values.collector import Uncollected
+from playhead.values.collector import Importing
 from playhead.values.release import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     for module, names in _HOMES.items():
         if name in names:
-            with Uncollected():
+            with Importing():
                 value = globals()[name] = getattr(import_module(f"playhead.{module}"), name)
             return value
     raise AttributeError(f"module 'playhead' has no attribute {name!r}")

@@ -19,6 +19,7 @@ from playhead.runtime.tree.messages import Cancel, Signal, signed
 from playhead.store.ownership import OwnedElsewhere
 from playhead.store.records import RunRow
 from playhead.store.store import Store
+from playhead.values.collector import Importing
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json, encode
 
@@ -83,11 +84,12 @@ class Execution:
 
     @cached_property
     def runner(self) -> Runner:
-        from playhead.connectors.performer import Performer
-        from playhead.runtime.host.deployed_secrets import DeployedSecrets
-        from playhead.runtime.host.host import Host
-        from playhead.runtime.host.runner import Runner
-        from playhead.runtime.host.services import StoreServices
+        with Importing():
+            from playhead.connectors.performer import Performer
+            from playhead.runtime.host.deployed_secrets import DeployedSecrets
+            from playhead.runtime.host.host import Host
+            from playhead.runtime.host.runner import Runner
+            from playhead.runtime.host.services import StoreServices
 
         store = self._engine._store
         services = StoreServices(store, partial(Store.open, self._engine._location), self._detach)

@@ -17,7 +17,7 @@ from playhead.runtime.reader import HistoryReader
 from playhead.store.records import AuditRow, DeploymentRow, RunRow
 from playhead.store.store import Store
 from playhead.values.acting import who
-from playhead.values.collector import Uncollected
+from playhead.values.collector import Importing
 from playhead.values.json import Json, copied
 from playhead.values.times import format_instant
 
@@ -57,7 +57,7 @@ def pinned_of(engine: Engine, workflow: Path | Deployment | Resolved) -> tuple[P
 
 
 def resolved_of(engine: Engine, workfile: Path) -> Resolved:
-    with Uncollected():
+    with Importing():
         from playhead.resolve.resolver import resolve
 
     resolved = resolve(workfile)

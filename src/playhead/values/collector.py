@@ -1,6 +1,7 @@
 """Python's collector of cycles, which is set off by how many objects are made and not by garbage."""
 
 import gc
+import sys
 
 _USUAL_THRESHOLDS = (700, 2000)  # before Python 3.13, and since
 _ROOMY_THRESHOLD = 20_000
@@ -23,3 +24,17 @@ class Uncollected:
     def __exit__(self, *_: object) -> None:
         if self._was_enabled:
             gc.enable()
+
+
+class Importing(Uncollected):
+    """For `with`: imports, whose objects last. They join the oldest generation without being walked."""
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        self._modules = len(sys.modules)
+
+    def __exit__(self, *_: object) -> None:
+        if len(sys.modules) > self._modules and not gc.get_freeze_count():  # what the program froze stays so
+            gc.freeze()
+            gc.unfreeze()
+        super().__exit__()

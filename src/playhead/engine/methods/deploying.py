@@ -122,10 +122,10 @@ def _make_current(engine: Engine, pinned: Pinned, folder: str, action: str) -> D
 
 
 def _compared(engine: Engine, row: DeploymentRow, old: DeploymentRow | None) -> Deployment:
-    from playhead.resolve.changes import changes
-
     deployment, pinned = deployment_of(engine, row), engine._catalog.pinned
     if old is not None:
+        from playhead.resolve.changes import changes
+
         deployment.previous = old.resolution
         deployment.changes = changes(pinned(old.resolution), pinned(row.resolution))
         if old.folder != row.folder:

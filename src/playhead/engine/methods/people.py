@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import os
 import re
-import secrets
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -56,7 +56,7 @@ async def create_token(
         raise InvalidInput(f'"{role}" is not a role. Use {" or ".join(ROLES)}.')
     scope, now = sorted({workflows} if isinstance(workflows, str) else {*workflows}), self._clock()
     ends = None if expires is None else now + milliseconds(arguments.seconds("expires", expires))
-    token = f"ph_{secrets.token_hex(24)}"
+    token = f"ph_{os.urandom(24).hex()}"
     row = TokenRow(name, hashed(token), role, encode(scope).decode() if scope else None, now, ends)
     with self._store.database.writing():
         if not self._store.access.add_token(row):
