@@ -1,6 +1,6 @@
 """Whether costs stay linear: each is measured at a small size and at a large one."""
 
-from benchmarks.measuring import duration, table
+from benchmarks.measuring import duration, middle, table
 
 WIDEST = 300_000
 SEARCHED = 100_000
@@ -22,9 +22,10 @@ def on_one_store(bench, size, *workloads):
 
 def wide(bench):
     loops = at(bench, "wide", WIDEST // 10)
-    loops[WIDEST], export, of_store, of_export = on_one_store(
-        bench, WIDEST, "wide", "export", "replay", "replay_export"
+    loops[WIDEST], export, *replays = on_one_store(
+        bench, WIDEST, "wide", "export", *("replay", "replay_export") * bench.rounds
     )
+    of_store, of_export = middle(replays[::2]), middle(replays[1::2])
     table(
         (
             "Items",
@@ -105,6 +106,14 @@ def signals(bench):
             for size, found in sizes.items()
         ),
     )
+    if bench.postgres:
+        answers = {
+            n: bench.measure("service", "answered", n, bench.postgres.new_database()) for n in (400, 4000)
+        }
+        table(
+            ("Waiting children", "One signal after another, on two workers and PostgreSQL"),
+            *((f"{n:,}", duration(found["seconds"])) for n, found in answers.items()),
+        )
 
 
 def parked(bench):

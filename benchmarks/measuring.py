@@ -66,10 +66,12 @@ class Bench(ExitStack):
             for case in cases:
                 if case[0] not in once or case not in samples:
                     samples[case].append(self.measure(*case, new_url()))
-        return {
-            case: {name: statistics.median(sample[name] for sample in found) for name in found[0]}
-            for case, found in samples.items()
-        }
+        return {case: middle(found) for case, found in samples.items()}
+
+
+def middle(samples):
+    """The median of each figure."""
+    return {name: statistics.median(sample[name] for sample in samples) for name in samples[0]}
 
 
 def table(*rows):

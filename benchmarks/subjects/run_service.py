@@ -14,10 +14,11 @@ from contextlib import contextmanager
 from datetime import datetime
 
 import aiohttp
-from common import blocking, limited, main
+from common import Stopwatch, blocking, limited, main
 from deployed import deployed, store_in
 
 SENDING_SECONDS = 10
+ANSWERS = 200
 
 
 def command(folder, url, *arguments):
@@ -43,6 +44,33 @@ async def one_worker(n, folder, url):
 
 async def two_workers(n, folder, url):
     return await draining(n, folder, url, 2)
+
+
+async def answered(n, folder, url):
+    """On two workers, from a signal for one of n waiting children until that child has ended."""
+
+    async def reached(id, status):
+        while (await engine.get(id)).status != status:
+            await asyncio.sleep(0.001)
+
+    async with deployed("children", folder, url) as (engine, deployment):
+        workers = [
+            subprocess.Popen(command(folder, url, "worker"), stderr=subprocess.DEVNULL) for _ in range(2)
+        ]
+        try:
+            while len(await engine.workers()) < len(workers):
+                await asyncio.sleep(0.05)
+            await engine.start(deployment, {"n": n}, id="r")
+            await reached("r", "waiting")
+            with Stopwatch() as figures:
+                for x in range(ANSWERS):
+                    await engine.signal(child := f"r/each.{x * n // ANSWERS}.child@1", "go")
+                    await reached(child, "completed")
+        finally:
+            for worker in workers:
+                worker.terminate()
+                worker.wait()
+    return {"seconds": figures["seconds"] / ANSWERS}
 
 
 @contextmanager
@@ -97,4 +125,4 @@ async def webhooks(rate, folder, url):
     return {"median": percentiles[49], "p99": percentiles[98]}
 
 
-main(blocking(one_worker, two_workers, webhooks))
+main(blocking(one_worker, two_workers, answered, webhooks))

@@ -54,6 +54,21 @@ def leave_children_to_nobody(fleet):
     release()
 
 
+def test_one_worker_takes_a_burst_of_signals_for_a_large_run(fleet, monkeypatch):
+    monkeypatch.setattr("playhead.runtime.host.owned_tree._LINGER_MS", 600_000)
+    monkeypatch.setattr("playhead.runtime.host.parked.FEWEST_STEPS", 1)
+    deploy(fleet, "steps: [{id: wait, wait_for: go}]")
+    fleet.threads(2)
+    fleet.reaches("waiting", fleet.start())
+    claims = set()
+    for number in range(COUNT):
+        claims |= {*fleet.store.database.query("SELECT epoch FROM trees")}
+        fleet.operator.signal(child := f"r/each.{number}.call@1", "go")
+        fleet.reaches("completed", child)
+    assert len(claims) == 1
+    fleet.assert_all_ended_and_replay()
+
+
 def test_children_run_on_several_workers_and_report_in_order(fleet):
     deploy(fleet)
     release, _ = shut("work"), spread(fleet)

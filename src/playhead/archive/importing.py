@@ -1,6 +1,7 @@
 """Reads an export into a store, and replays it there. Nothing in it is trusted, and none of its code runs."""
 
 import base64
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import BinaryIO
@@ -168,9 +169,12 @@ class _ExportLoader:
 
     def take_stretch(self, first: int, lines: list[Line]) -> None:
         """Most events need nothing but their place checked here. Their fields are when they are replayed."""
+        readers: dict[str, tuple[list[str], Callable[[Line], Json] | None]] = {}  # as last used for each type
         for number, line in enumerate(lines, first):
             try:
-                read = row_reader(line["type"], *line)
+                names, read = readers.get(line["type"]) or ([], None)
+                if names != [*line]:
+                    _, read = readers[line["type"]] = [*line], row_reader(line["type"], *line)
                 if read and self._seq and line["seq"] == self._seq + 1 and line["run"] == self._run:
                     self._events.append(read(line))
                     self._seq += 1

@@ -10,6 +10,7 @@ from msgspec import Struct
 from playhead.history.events import AttemptEnded, StepEnded
 from playhead.history.packing import Packer
 from playhead.runtime.host.attempts import GRACE_SECONDS, Attempts
+from playhead.runtime.host.parked import is_large
 from playhead.runtime.host.recorder import Written, record
 from playhead.runtime.host.throttle import Throttle
 from playhead.runtime.tree.batch import Batch
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 # A busy tree yields after this many turns, so that it starves no other.
 _TURNS_PER_COMMIT = 500
-# A parent stays in memory this long after the last news of its remote children, as more is likely to come.
+# After its last news, a tree that is worth it stays in memory for this long.
 _LINGER_MS = 2000
 # A held run waits for a thread for as long again as its attempt had, within these bounds.
 _OVERRUN_SECONDS = (GRACE_SECONDS, 60)
@@ -166,11 +167,18 @@ class OwnedTree:
             change.release, change.wake_at = "running" not in tree.children.remote.values(), now
         elif (until := self._turn_awaited_until(now)) > now:
             self._lingers_until = until
-        elif tree.children.remote and now < self._last_news + _LINGER_MS:
+        elif now < self._last_news + _LINGER_MS and self._is_worth_staying():
             self._lingers_until = self._last_news + _LINGER_MS
         elif tree.top.status == "held" or not self.policy.stays_through_waits:
             change.release = due is None or due > now + self.policy.stays_for_timers_within
             change.wake_at = due
+
+    def _is_worth_staying(self) -> bool:
+        """While more news is likely. Another worker would have to load all of a large tree's frames."""
+        tree = self.tree
+        return bool(tree.children.remote) or (
+            self.policy.may_hand_out is not None and tree.top.status == "waiting" and is_large(tree)
+        )
 
     def _turn_awaited_until(self, now: int) -> int:
         """Of limits and queues. It waits for those as for a timer, unless this process is to serve them."""
