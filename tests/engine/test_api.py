@@ -28,7 +28,7 @@ def test_run_and_replay_need_no_event_loop(bench):
     assert playhead.replay(run.id, store=bench.store).output == 6
 
 
-@pytest.mark.parametrize(("given", "after"), [(700, 20_000), (900, 900)])
+@pytest.mark.parametrize(("given", "after"), [(700, 50_000), (900, 900)])
 def test_the_collectors_threshold_is_raised_unless_the_program_has_set_it(bench, request, given, after):
     request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(given)

@@ -161,10 +161,8 @@ def past_delivery_of(row: StoredDelivery) -> PastDelivery:
 
 
 def run_of(id: str, workflow: str, status: str, started: RunStarted, ended: RunEnded | None) -> Run:
-    values = [started.input, None, None, None, None]
-    if ended is not None:
-        values[1:] = ended.output, ended.error, ended.undo_failures, ended.unsettled
-    input, output, error, undo_failures, unsettled = copied(values)
+    endings = (ended.output, ended.error, ended.undo_failures, ended.unsettled) if ended else (None,) * 4
+    input, output, error, undo_failures, unsettled = map(copied, (started.input, *endings))
     return Run(
         id,
         workflow,

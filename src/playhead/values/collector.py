@@ -4,11 +4,11 @@ import gc
 import sys
 
 _USUAL_THRESHOLDS = (700, 2000)  # before Python 3.13, and since
-_ROOMY_THRESHOLD = 20_000
+_ROOMY_THRESHOLD = 50_000
 
 
 def make_room() -> None:
-    """A hundred requests in flight are some 9,000 objects. Unless the program has a threshold of its own."""
+    """A worker's 200 runs are some 40,000 objects. Unless the program has a threshold of its own."""
     if gc.get_threshold()[0] in _USUAL_THRESHOLDS:
         gc.set_threshold(_ROOMY_THRESHOLD)
 

@@ -2,6 +2,7 @@
 
 import heapq
 from abc import ABC, abstractmethod
+from collections import deque
 from itertools import count
 from typing import Any
 
@@ -16,6 +17,8 @@ class Answers(ABC):
 
     def __init__(self) -> None:
         self.queue: list[tuple[tuple[int, ...], int, LiveRun, Event]] = []
+        self.call_requests: deque[tuple[LiveRun, str]] = deque()  # they go before the answers
+        self.streak = 0  # turns that loops have taken since the last answer
         self._serials = count()
 
     @property

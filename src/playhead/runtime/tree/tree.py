@@ -74,6 +74,7 @@ class Tree:
         answers: Answers | None = None,
         may_hand_out: MayHandOut | None = None,
     ) -> None:
+        # With 30 attributes or more, Python keeps them in a dict, and every turn is slower.
         self.top = top
         self.runs = {top.id: top}  # those that have not ended
         self.timers = Timers()
@@ -103,10 +104,8 @@ class Tree:
         self._unopened: list[tuple[int, str, int, Message]] = []  # from the first for a resting child on
         self._arrivals: deque[Mail] = deque()
         self._requests: deque[tuple[LiveRun, str]] = deque()
-        self._calls: deque[tuple[LiveRun, str]] = deque()  # requests that go before the answers
         self._ready: dict[LiveRun, None] = {}
         self._admission: int | None = None  # the letter that lets the run in
-        self._streak = 0
 
     # What comes from outside.
 
@@ -288,14 +287,14 @@ class Tree:
 
     def _take_answered_turn(self, answers: Answers) -> bool:
         """The past goes first, in its old order. Any child or iteration may ask for an older answer."""
-        if self._calls:
-            self._dispatch(*self._calls.popleft())
+        if answers.call_requests:
+            self._dispatch(*answers.call_requests.popleft())
             return True
-        self._streak += 1
-        if self._ready and self._streak < _LONGEST_STREAK:
+        answers.streak += 1
+        if self._ready and answers.streak < _LONGEST_STREAK:
             self._take_ready_turn()
             return True
-        self._streak = 0
+        answers.streak = 0
         if not answers.queue:
             return False
         run, event = answers.pop(self.now)
@@ -370,7 +369,7 @@ class Tree:
             and self.answers.at_once
             and type(run.machine.requested(command.position)) is CallFrame
         ):
-            self._calls.append((run, command.position))
+            self.answers.call_requests.append((run, command.position))
         else:
             self._requests.append((run, command.position))
 
