@@ -32,8 +32,8 @@ def anew(lab):
 
 @pytest.fixture
 def loaded(monkeypatch):
-    ids, load = [], Loader.load
-    monkeypatch.setattr(Loader, "load", lambda self, id, *rest: ids.append(id) or load(self, id, *rest))
+    ids, build = [], Loader.build
+    monkeypatch.setattr(Loader, "build", lambda self, s, *rest: ids.append(s.row.id) or build(self, s, *rest))
     return ids
 
 

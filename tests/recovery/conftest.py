@@ -145,11 +145,14 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def histories_read(monkeypatch):
     """The runs whose events the store has been asked for."""
-    read, batches = set(), HistoryTables.batches
+    read, batches, stored = set(), HistoryTables.batches, HistoryTables.stored
 
     def counting(tables, run, *arguments):
         read.add(run)
         return batches(tables, run, *arguments)
 
     monkeypatch.setattr(HistoryTables, "batches", counting)
+    monkeypatch.setattr(
+        HistoryTables, "stored", lambda tables, runs: read.update(runs) or stored(tables, runs)
+    )
     return read

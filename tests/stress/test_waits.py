@@ -34,17 +34,17 @@ def test_a_wait_that_is_last_still_blocks_after_a_restart(bench, kind, output):
 def test_an_event_that_arrives_while_a_run_is_rebuilt_is_taken_once(bench, monkeypatch, loading):
     bench.flow("steps: [{id: each, repeat: 2, steps: [{id: go, wait_for: go}], collect: true}]", "kid")
     bench.run("steps: [{id: kid, call: ./kid.yaml}]", park=True)
-    load = Loader.load
+    build = Loader.build
 
-    def interrupted(loader, id, *arguments):
-        run = load(loader, id, *arguments)
-        if id == loading:
+    def interrupted(loader, *arguments):
+        run = build(loader, *arguments)
+        if run.id == loading:
             with ThreadPoolExecutor() as elsewhere:
                 elsewhere.submit(bench.call, "signal", "r", "go", "first").result()
         return run
 
     with monkeypatch.context() as patch:
-        patch.setattr(Loader, "load", interrupted)
+        patch.setattr(Loader, "build", interrupted)
         assert bench.call("resume", "r", park=True).status == "waiting"
     assert bench.types("r/kid@1").count("wait_ended") == 1
     bench.call("signal", "r", "go", "second")

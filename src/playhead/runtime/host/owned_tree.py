@@ -42,6 +42,7 @@ class Policy(Struct, frozen=True):
     stays_for_timers_within: int  # milliseconds
     # A worker's. Any other owner takes remote children back, and lets go if no worker is left for them.
     may_hand_out: MayHandOut | None = None
+    has_peers: Callable[[], bool] = lambda: False  # that could take the tree next
 
 
 FOREGROUND = Policy(True, 60_000)
@@ -177,7 +178,7 @@ class OwnedTree:
         """While more news is likely. Another worker would have to load all of a large tree's frames."""
         tree = self.tree
         return bool(tree.children.remote) or (
-            self.policy.may_hand_out is not None and tree.top.status == "waiting" and is_large(tree)
+            self.policy.has_peers() and tree.top.status == "waiting" and is_large(tree)
         )
 
     def _turn_awaited_until(self, now: int) -> int:

@@ -69,7 +69,8 @@ class Worker:
         self._scheduler = Scheduler(self._store, catalog, self._host.clock, publisher.triggers)
         self._publisher = publisher
         self._probation = Probation()
-        self._how = Resumption(Policy(False, _STAYS_FOR_TIMERS_MS, self._may_hand_out), release=False)
+        policy = Policy(False, _STAYS_FOR_TIMERS_MS, self._may_hand_out, lambda: self._peers > 0)
+        self._how = Resumption(policy, release=False)
         self._wake = asyncio.Event()
         self._duties = duties
         self._queues = QueueWork(runner, catalog, duties, self._wake.set) if duties.queues else None
