@@ -148,6 +148,25 @@ def test_lists_counts_and_metrics_leave_other_workflows_out(server):
     assert b'id="by-cause"' not in server.get("/", token=scoped).body
 
 
+def test_a_fork_in_another_workflow_is_not_named(server):
+    pages, scoped = Pages(server), token(server, "operator", workflows=["ours"])
+    server.deploy("steps: [{id: a, fail: broken}]", "ours")
+    server.call(server.engine.run(server.folder / "ours.yaml", id="source"))
+    (other := server.folder / "theirs.yaml").write_text(
+        "{workfile: 1, name: theirs, steps: [{id: a, set: 1}]}"
+    )
+    server.call(server.engine.fork("source", file=other, id="of-theirs"))
+    for path in ("/", "/runs/source", "/api/runs", "/api/runs/source", "/workflows/ours"):
+        assert b"of-theirs" not in server.get(path, token=scoped).body, path
+    refusals = (
+        server.post("/api/runs/source/fork", {"from": "a"}, token=scoped),
+        pages.submit("/runs/source/fork", {"from": "a"}, token=scoped),
+    )
+    for refusal in refusals:
+        assert b"of-theirs" not in refusal.body and b"outside the token" in refusal.body
+    assert len(server.call(server.engine.list(workflow="theirs"))) == 1
+
+
 def test_a_body_cannot_name_a_run_out_of_scope(server):
     pages, scoped = Pages(server), token(server, "operator", workflows=["mine"])
     assert server.post("/api/workflows/mine/runs", {"id": "hidden"}, token=scoped).problem(409)

@@ -26,7 +26,7 @@ from playhead.engine.uploads import uploaded
 from playhead.history.events import UNFINISHED
 from playhead.store.access import Access
 from playhead.store.database import retrying
-from playhead.store.records import DeliveryRow, DeploymentRow
+from playhead.store.records import DeliveryRow, DeploymentRow, RunRow
 from playhead.values.errors import AlreadyDecided, PlayheadError, RunStateError, StoreError, UnknownRun
 from playhead.values.json import Json
 from playhead.values.positions import root_of
@@ -81,16 +81,18 @@ class Backend(Engine):
         if (before := filters.get("before")) and self._is_hidden(before):
             return []
         filters["workflow"] = narrowed(filters.get("workflow"))
-        return await super().list(**filters)
+        runs = await super().list(**filters)
+        for run in runs:
+            if run.latest and self._is_hidden(run.latest):
+                run.latest = run.latest_status = None
+        return runs
 
     async def forks(self, run_id: str) -> builtins.list[RunSummary]:
         return [fork for fork in await super().forks(run_id) if not self._is_hidden(fork.id)]
 
     async def export(self, run_id: str, file: BinaryIO, *, files: bool = False) -> None:
-        if files and scope() is not None:
-            members = self._store.lineages.members(self._store.runs.get(root_of(run_id)))
-            if not all(in_scope(row.workflow) for row in members):
-                raise RunStateError("This run shares its files with one that is outside the token's scope.")
+        if files and not all(in_scope(row.workflow) for row in self._lineage(run_id)):
+            raise RunStateError("This run shares its files with one that is outside the token's scope.")
         await super().export(run_id, file, files=files)
 
     def has_files(self, run_id: str) -> bool:
@@ -183,15 +185,25 @@ class Backend(Engine):
 
     def latest_of(self, run_id: str) -> RunSummary:
         """The newest run in the lineage of this one's top-level run."""
+        self.require_in_scope(run_id)
+        return summary([row for row in self._lineage(run_id) if in_scope(row.workflow)][-1])
+
+    def require_forkable(self, run_id: str) -> None:
+        """A fork goes on from the newest run of the lineage, which may be of another workflow."""
+        self.require_in_scope(run_id)
+        if not in_scope(self._lineage(run_id)[-1].workflow):
+            raise RunStateError("This run goes on in one that is outside the token's scope.")
+
+    def _lineage(self, run_id: str) -> builtins.list[RunRow]:
         runs = self._store.runs
-        return summary(self._store.lineages.members(runs.get(runs.get(run_id).root))[-1])
+        return self._store.lineages.members(runs.get(runs.get(run_id).root))
 
     async def fork_of(self, run_id: str, from_: str | None, id: str) -> Run:
         """Queue a fork of this very run. Where `fork` would go on from a later one, raises AlreadyDecided."""
         from playhead.lineage import forking
 
         store, catalog = self._store, self._catalog
-        self.require_in_scope(self.latest_of(run_id).id)
+        self.require_forkable(run_id)
         try:
             fork = forking.prepare(
                 store, catalog, run_id, id, forking.Mending(redo_from=from_), self._clock()

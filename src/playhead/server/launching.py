@@ -31,7 +31,7 @@ async def cancel(engine: Backend, run_id: str, force: bool = False) -> Run:
 
 async def fork(engine: Backend, run_id: str, from_: str | None = None, id: str | None = None) -> Run:
     """The new run, queued for the workers."""
-    engine.require_in_scope(engine.latest_of(run_id).id)
+    engine.require_forkable(run_id)
     return await engine.apart(lambda other: other.fork(run_id, from_=from_, id=id, queue=True))
 
 
