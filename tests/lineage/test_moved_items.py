@@ -2,7 +2,7 @@
 
 import pytest
 from lineage.test_people import ASK, LINK, served, tokens
-from lineage.test_redoing import flow
+from lineage.test_redoing import flow, holds, step
 from lineage.test_upgrading import sending
 from support.lab import lab
 
@@ -75,3 +75,36 @@ def test_a_child_that_has_moved_takes_no_kept_event_again_and_misses_none(lab):
     lab.publish("paid", {"of": "a", "n": 2})
     forked(lab, each("bxa", call))
     assert answered(lab) == {"each.2.c": {"of": "a", "n": 2}}
+
+
+def paying(items):
+    pay = {**step("pay"), "with": {"name": "pay ${{ item }}"}}
+    group = {"id": "group", "steps": [pay]}
+    loop = {
+        "id": "each",
+        "for_each": list(items),
+        "steps": [group, {"id": "paid", "set": "${{ steps.pay.output }}"}],
+    }
+    return flow(loop, step("last"), output="${{ steps.each.output }}")
+
+
+@pytest.mark.parametrize("given", [["each.0.group.pay"], ["each.0.group", "each.0.group.pay"]])
+def test_a_given_output_stays_with_its_item(lab, given):
+    lab.trouble(last="error error")
+    lab.run(lab.flow(paying("ab")), id="r", inject=dict.fromkeys(given, "by hand"))
+    assert lab.effects() == ["pay b", "last"]
+    plans = []
+    lab.fork("r", id="e", file=lab.flow(paying("bax")), on_plan=plans.append)
+    assert (lab.effects(), plans[0].outputs) == (["pay x", "last"], [given[0].replace("0", "1")])
+    run = lab.fork("r", id="f", file=lab.flow(paying("xbay")))
+    assert (lab.effects(), run.output[2], run.output.count("by hand")) == (["pay y", "last"], "by hand", 1)
+    lab.replay("f", verify=True)
+
+
+@pytest.mark.parametrize("given", ["each.0.group.pay", "each.0.group"])
+def test_an_item_in_the_place_of_one_with_a_given_output_is_held(lab, given):
+    lab.trouble(last="error")
+    lab.run(lab.flow(paying("ab")), id="r", inject={given: "by hand"})
+    lab.effects()
+    assert lab.fork("r", id="f", file=lab.flow(paying("Ab"))).status == "held"
+    assert (lab.effects(), holds(lab, "f")) == ([], ["each.0.group.pay"])

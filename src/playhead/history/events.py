@@ -60,7 +60,7 @@ class RunStarted(Event, tag="run_started"):
     ledger: str | None = None  # the hash of the value that holds what its lineage did before it
     origin: list[str] | None = None  # a fork's first run: its id and a hash of its seed, which is unique
     chain: Json = None  # of a run that an event of another run started: `origin`, `depth` and `workflows`
-    passes: bool = False  # its ledger has steps from before an upgrade
+    passes: bool = False  # its ledger has steps from before an upgrade, or outputs given for items
     alias: tuple[str, int] | None = None  # after an upgrade: what expressions see as its id and its start
     upgraded_from: str | None = None
     rename: dict[str, str] | None = None  # what the upgrade was told
@@ -77,10 +77,10 @@ class Continued(Event, tag="continued"):
 
 
 class PassedOver(Event, tag="passed_over"):
-    """In a fork of an upgraded run, a step begins. If `value` holds, it had no part in the past."""
+    """In a fork that `passes`, a step begins. If `value` holds, it had no part in the past."""
 
     value: bool
-    past: Json = None  # what it had come to before the upgrade: see `lineage.sealing`
+    past: Json = None  # what it had come to before an upgrade (see `lineage.sealing`), or the outputs `given`
     values = ("past",)
 
 

@@ -79,6 +79,7 @@ class Compiler:
         self._undoable: dict[str, list[str]] = defaultdict(list)  # the keys that each `undo` would reverse
         self._undoing: dict[str, list[tuple[Site, StepEnded]]] = {}
         self._restating: set[str] = set()  # runs
+        self._fixed: set[str] = set()  # the keys of outputs that the run was given by position
 
     def upgrade(self, relocation: Relocation) -> None:
         """The events from here on are those of a successor. Raises InvalidInput."""
@@ -138,6 +139,7 @@ class Compiler:
             self.course.endings[prefix] = None
             for position, output in (event.inject or {}).items():
                 self.entries.setdefault(position + GIVEN, Given(0, output))
+                self._fixed.add(position + GIVEN)
             self._restating.update([run] if event.upgraded_from else ())
         elif isinstance(event, events.Continued):
             self._restating.discard(run)
@@ -243,7 +245,7 @@ class Compiler:
         elif old.hashes[: old.length] != hashes:
             alignment, moved = Alignment(old, hashes), {}
             moves = alignment.moves()
-            for key in [key for key in self.entries if key.startswith(prefix) and not key.endswith(GIVEN)]:
+            for key in [key for key in self.entries if key.startswith(prefix) and key not in self._fixed]:
                 place = place_in(key)
                 moved[renumbered(place, loop.place, moves) + key.removeprefix(place)] = self.entries.pop(key)
             self.entries |= moved | {loop.place + LISTED: alignment.listed()}

@@ -73,11 +73,12 @@ def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, 
         past.entries = relocation.entries(past.entries)
     # Never before its source's end, whatever this machine's clock says.
     started = opening(catalog, pinned, folder, old.input, max(now, source.ended_at or 0))
-    started.queued, started.trigger, started.inject = True, old.trigger, past.given_outputs() or None
+    given, has_more_given = past.given_outputs()
+    started.queued, started.trigger, started.inject = True, old.trigger, given or None
     started.forked_from, started.redo_from, started.origin = source.id, how.redo_from, origin
     packer = Packer(store.contents.read)
     started.ledger = past.store(packer, pinned.root)
-    started.passes, started.commits = past.has(Sealed), past.has(Spared)
+    started.passes, started.commits = has_more_given or past.has(Sealed), past.has(Spared)
     signals = [
         Letter(number, _addressee(id, letter.run, relocation), letter.at, encode(carried))
         for number, (letter, message) in enumerate(letters, 1)

@@ -152,6 +152,9 @@ class Heir(Answers):
     def _passed_over(self, run: LiveRun, frame: Frame[Any]) -> events.PassedOver:
         """A step that the ledger lacks was added later. It is left out of what the run had got through."""
         event = events.PassedOver(run.machine.now, frame.position, False)
+        if given := self._lookup.given(run, frame):
+            event.past = {"given": given}
+            return event
         if sealed := self._lookup.entry(run, frame, SEALED, Sealed):
             event.past = None if is_stale(run, frame, sealed) else sealed.past
             return event

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from playhead.lineage import indexing
 from playhead.lineage.items import Alignment, hashes_of
-from playhead.lineage.ledger import LISTED, Entry, Index, Ledger, Listed, Lost, Work
+from playhead.lineage.ledger import GIVEN, LISTED, Entry, Given, Index, Ledger, Listed, Lost, Work
 from playhead.machine.block import BlockFrame
-from playhead.machine.envelope import Envelope
+from playhead.machine.envelope import Envelope, visible_within
 from playhead.machine.frame import Frame
 from playhead.machine.steps.agent import AgentFrame, ToolFrame
 from playhead.machine.steps.effect import EffectFrame
@@ -18,7 +18,7 @@ from playhead.machine.steps.parallel import ParallelFrame
 from playhead.runtime.tree.live_run import LiveRun, outward
 from playhead.values.errors import Fault
 from playhead.values.json import Json, fingerprint
-from playhead.values.positions import enclosing, is_retried, place_of, without_visits
+from playhead.values.positions import enclosing, is_retried, place_of, root_of, without_visits
 
 T = TypeVar("T", bound=Entry)
 
@@ -55,6 +55,15 @@ class Lookup:
         place, _ = self._locate(run, frame, index)
         entry = self.ledger.get(place + label, kind)
         return entry if entry and _draws_on(run, entry) else None
+
+    def given(self, run: LiveRun, frame: Frame[Any]) -> dict[str, Json]:
+        """By position, the step's output and those of the steps in it, if its item was given one."""
+        place, _ = self._locate(run, frame)
+        if not self.ledger.get(place + GIVEN, Given):
+            return {}
+        places = place, *(inner for _, inner in visible_within(frame.step, place))
+        found = ((inner.removeprefix(place), self.ledger.get(inner + GIVEN, Given)) for inner in places)
+        return {frame.position + rest: given.output for rest, given in found if given}
 
     def twin(self, run: LiveRun, frame: EffectFrame) -> Twin | None:
         twins = (twin for twin in self._twins(run, frame) if twin.work.binds and _draws_on(run, twin.work))
@@ -111,8 +120,18 @@ class Lookup:
             if there:
                 yield Twin(there, reason, True)
             if other is not None:
+                yield from self._given_for(run, frame, f"{loop}.{other}{rest}", reason)
                 yield from self._indexed(indexing.bound_key(f"{loop}.{other}"), reason, True)
         yield from self._of_other_rounds(run, frame, place)
+
+    def _given_for(self, run: LiveRun, frame: EffectFrame, place: str, reason: str) -> Iterator[Twin]:
+        """Whoever gave an output, to the step or to one around it, may have done its work."""
+        source = run.machine.started.forked_from or root_of(run.id)
+        if given := self.ledger.get(place + GIVEN, Given):
+            yield Twin(Work(given.order, source, frame.action, "certain", result=given.output), reason, True)
+        for outer in enclosing(place, "./"):
+            if given := self.ledger.get(outer + GIVEN, Given):
+                yield Twin(Work(given.order, source, frame.action, "possible"), reason, True)
 
     def _indexed(self, key: str, reason: str, is_other_item: bool = False) -> Iterator[Twin]:
         if (index := self.ledger.get(key, Index)) and (work := self.ledger.get(index.found, Work)):

@@ -11,7 +11,18 @@ from playhead.history.packing import Packer
 from playhead.lineage.compiling import Compiler
 from playhead.lineage.heir import Heir
 from playhead.lineage.indexing import index_of
-from playhead.lineage.ledger import GIVEN, Entries, Entry, Given, Ledger, Listed, Sealed, Work, place_in
+from playhead.lineage.ledger import (
+    GIVEN,
+    LISTED,
+    Entries,
+    Entry,
+    Given,
+    Ledger,
+    Listed,
+    Sealed,
+    Work,
+    place_in,
+)
 from playhead.lineage.relocating import Relocation
 from playhead.lineage.sealing import reopened
 from playhead.lineage.sites import are_beside, sites_of
@@ -22,7 +33,7 @@ from playhead.store.records import RunRow
 from playhead.store.store import Store
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json
-from playhead.values.positions import is_at_or_under, place_of, root_of, without_visits
+from playhead.values.positions import enclosing, is_at_or_under, place_of, root_of, without_visits
 from playhead.values.suggest import did_you_mean
 
 
@@ -32,8 +43,15 @@ class Past(Struct):
     entries: Entries = {}
     end: int = 1
 
-    def given_outputs(self) -> dict[str, Json]:
-        return {key.removesuffix(GIVEN): e.output for key, e in self.entries.items() if isinstance(e, Given)}
+    def given_outputs(self) -> tuple[dict[str, Json], bool]:
+        """Those that have a fixed position, and whether there are others: those go with their items."""
+        given = {key.removesuffix(GIVEN): e.output for key, e in self.entries.items() if isinstance(e, Given)}
+        fixed = {
+            place: output
+            for place, output in given.items()
+            if not any(outer + LISTED in self.entries for outer in enclosing(place))
+        }
+        return fixed, len(fixed) < len(given)
 
     def has(self, kind: type[Entry]) -> bool:
         return any(isinstance(entry, kind) for entry in self.entries.values())

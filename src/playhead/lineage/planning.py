@@ -162,6 +162,8 @@ class _Rehearsal:
                 return plan.attempts
             case events.AttemptStarted() | events.Emitted():
                 return plan.executes
+            case events.PassedOver(past={"given": _}):
+                return plan.outputs
             case events.WaitStarted():
                 self._awaits[place_of(run.id, event.step)] = None
             case events.StepEnded() if event.output is not _UNKNOWN:

@@ -41,9 +41,7 @@ class Envelope(Frame[AnyStep]):
         machine, step = self.machine, self.step
         machine.active[self.position] = self
         if self.position in machine.inject:
-            self.injected = True
-            self._inject_nested(step, self.position)
-            self._conclude("completed", machine.inject[self.position])
+            self._inject(machine.inject)
         elif machine.started.passes and self._is_passed_over():
             return
         elif step.when is not None and not self.sealed and not self._is_wanted(step.when):
@@ -104,6 +102,9 @@ class Envelope(Frame[AnyStep]):
     def _is_passed_over(self) -> bool:
         """Ends the step if it need not be entered."""
         event = self.record(PassedOver, lambda: PassedOver(self.machine.now, self.position, False), True)
+        if event.past and "given" in event.past:
+            self._inject(event.past["given"])
+            return True
         self.sealed, result = event.past, (event.past or {}).get("result")
         if event.value or (result and result["status"] == "skipped"):
             self._end("skipped")
@@ -199,15 +200,19 @@ class Envelope(Frame[AnyStep]):
         elif step.undo or step.id in self.machine.noting:
             self.undo.append(Undoable(step, position, self.scope, self.machine.journal.seq))
 
-    def _inject_nested(self, step: AnyStep, position: str) -> None:
-        """Later steps can see what is nested in an injected step, except inside a loop."""
-        machine = self.machine
-        for block in (*([] if isinstance(step, Loop) else step.blocks()), step.handler()):
-            for nested in block:
-                place = inside(position, nested.id)
-                self._inject_nested(nested, place)
-                if place in machine.inject:
-                    output = machine.inject[place]
-                    machine.journal.write(StepEnded(machine.now, place, "completed", output, None, True))
-                    self._keep(nested, "completed", output, None)
-                    self._note_effect(nested, place, True)
+    def _inject(self, outputs: dict[str, Json]) -> None:
+        machine, self.injected = self.machine, True
+        for nested, place in visible_within(self.step, self.position):
+            if place in outputs:
+                machine.journal.write(StepEnded(machine.now, place, "completed", outputs[place], None, True))
+                self._keep(nested, "completed", outputs[place], None)
+                self._note_effect(nested, place, True)
+        self._conclude("completed", outputs[self.position])
+
+
+def visible_within(step: AnyStep, position: str) -> Iterator[tuple[AnyStep, str]]:
+    """The nested steps that later ones can see, which are all but those in a loop. Inner ones go first."""
+    for block in (*([] if isinstance(step, Loop) else step.blocks()), step.handler()):
+        for nested in block:
+            yield from visible_within(nested, inside(position, nested.id))
+            yield nested, inside(position, nested.id)
