@@ -110,5 +110,5 @@ def test_noise():
         noise = "".join(random.choices(FRAGMENTS, k=random.randint(1, 8)))
         outcomes[outcome("${{ " + noise + " }}")] += 1
         outcomes[outcome("${{ template('t', n=n) }}", templates={"t": noise})] += 1
-        assert split(noise.replace("${{", "$${{")) == [noise]
+        assert split(noise.replace("${{", "$${{")) == (noise,)
     assert outcomes.keys() == {"value", Fault, ExpressionError}

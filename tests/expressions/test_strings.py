@@ -46,7 +46,7 @@ def test_text_keys_give_text():
 
 
 def test_parts_know_their_offsets():
-    assert split("a${{  x }}b${{y}}") == ["a", Expression("x", 6), "b", Expression("y", 14)]
+    assert split("a${{  x }}b${{y}}") == ("a", Expression("x", 6), "b", Expression("y", 14))
 
 
 @pytest.mark.parametrize(

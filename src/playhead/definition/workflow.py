@@ -4,10 +4,8 @@ A run never parses YAML again, so a later release's stricter checks cannot block
 therefore a stored format: add fields with defaults, and never rename one or change a default.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -36,6 +34,8 @@ class Computed(Part, tag="computed"):
 
 
 Value = Constant | Computed
+# The only annotation that is text: msgspec compiles each such one anew for every kind of step.
+Block: TypeAlias = list["AnyStep"]
 
 
 DEFAULT_QUEUE = "default"  # stands for the work of an ordinary worker
@@ -301,7 +301,6 @@ AnyStep = (
     | EmitStep
     | AgentStep
 )
-Block = list[AnyStep]
 
 
 class Trigger(Part):

@@ -1,7 +1,8 @@
 """Finds the `${{ }}` in a string."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from playhead.values.json import Json
@@ -26,7 +27,8 @@ class Expression(NamedTuple):
     offset: int  # where `source` starts in the string
 
 
-def split(text: str) -> list[str | Expression]:
+@lru_cache(256)
+def split(text: str) -> Sequence[str | Expression]:
     """The literal parts, none of them empty, and the expressions, in order. Raises ExpressionError."""
     parts: list[str | Expression] = []
     literal = ""
@@ -45,7 +47,7 @@ def split(text: str) -> list[str | Expression]:
         literal = ""
         position = end + len("}}")
     parts.append(literal + text[position:])
-    return [part for part in parts if part]
+    return tuple(filter(None, parts))
 
 
 def expressions_in(source: Json) -> Iterator[str]:
@@ -57,7 +59,7 @@ def expressions_in(source: Json) -> Iterator[str]:
             yield from expressions_in(item)
 
 
-def sole_expression(parts: list[str | Expression]) -> Expression | None:
+def sole_expression(parts: Sequence[str | Expression]) -> Expression | None:
     """The expression, if there is one and nothing else but white space."""
     solid = [part for part in parts if isinstance(part, Expression) or part.strip()]
     return solid[0] if len(solid) == 1 and isinstance(solid[0], Expression) else None

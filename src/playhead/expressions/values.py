@@ -1,6 +1,6 @@
 """Compiles a JSON value whose strings hold `${{ }}` into a function of the names in sight."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -81,7 +81,7 @@ class _ValueCompiler:
             parts = [sole]
         return self._text(parts, path)
 
-    def _text(self, parts: list[str | Expression], path: _Path) -> _Builder:
+    def _text(self, parts: Sequence[str | Expression], path: _Path) -> _Builder:
         pieces = [(self._secret(part), self._piece(part, path)) for part in parts]
 
         def build(scope: Scope, tally: _Tally) -> Json:
