@@ -143,3 +143,12 @@ def test_a_run_takes_an_event_once_though_two_waits_begin_while_it_is_on_its_way
     both = "{id: both, parallel: {x: [%s], y: [%s]}}"
     park(fleet, "{id: tell, emit: paid, with: {order: 7, n: 1}}", both % (PAID % ("a", ""), PAID % ("b", "")))
     assert (go(fleet).status, taken(fleet)) == ("waiting", [1])
+
+
+@pytest.mark.parametrize("payload", [1, None, "a"])
+def test_an_event_that_is_large_for_its_name_alone_is_taken(fleet, payload):
+    name = "x" * 3000
+    fleet.operator.run(fleet.write(f"steps: [{{id: w, wait_for: {name}}}]"), id="r", park=True)
+    fleet.operator.publish(name, payload)
+    run = fleet.operator.resume("r", park=True)
+    assert (run.status, run.output) == ("completed", payload)

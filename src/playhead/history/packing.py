@@ -123,7 +123,9 @@ class Packer:
         if pieces[1:]:
             value = _joined(pieces[::-1])
             own += sys.getsizeof(value)
-        return self._remember(_Large(value, hash, size, own))
+        large = _Large(value, hash, size, own)
+        # The payload of an event that is large for its name can be a number.
+        return self._remember(large) if type(value) in MAY_BE_LARGE else large
 
     def _pack(self, value: Json, depth: int) -> _Large | None:
         kind = type(value)
