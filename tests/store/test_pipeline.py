@@ -1,7 +1,8 @@
 """On PostgreSQL, statements whose result nobody needs leave with the next one that has a result."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
+import psycopg
 import pytest
 from store.changes import addition, commit, creation, ending
 from store.places import on_postgres
@@ -69,3 +70,19 @@ def test_the_wait_for_a_lock_stays_brief_after_a_rollback(store, connect):
         for _ in range(2):
             with pytest.raises(Busy), store.database.writing():
                 store.database.lock("taken")
+
+
+def test_a_connection_that_is_left_in_a_pipeline_counts_as_broken(store, monkeypatch):
+    """So psycopg leaves one that is ended while it reads the answers."""
+
+    @contextmanager
+    def unfinished(connection):
+        yield
+        connection.pgconn.enter_pipeline_mode()
+        raise psycopg.OperationalError("cannot exit pipeline mode while busy")
+
+    with pytest.raises(Disconnected), monkeypatch.context() as patch, store.database.writing():
+        store.inbox.keys("tree")
+        patch.setattr(psycopg.Connection, "pipeline", unfinished)
+        store.database.send(ADD, ("a",))
+    assert store.inbox.keys("tree") == ["a"]

@@ -14,6 +14,7 @@ from playhead.runtime.workers.lease import ThreadedLease
 from playhead.store.commits import Commits
 from playhead.store.database import Disconnected
 from playhead.store.records import Duties
+from playhead.values.errors import StoreError
 
 TWO_STEPS = f"steps: [{send('a')}, {send('b')}]"
 
@@ -85,3 +86,22 @@ def test_an_attempt_that_one_owner_never_sent_is_held_if_another_has_had_the_run
     monkeypatch.setattr(Commits, "commit", lost_while_another_sends_and_dies)
     fleet.work_until_idle()
     assert (fleet.status(), sent()) == ("held", ["a"])
+
+
+@pytest.mark.parametrize("kind", [Disconnected, StoreError])
+@pytest.mark.parametrize("written", [False, True], ids=["lost", "written"])
+def test_a_start_that_fails_denies_no_run_that_may_be_stored(fleet, monkeypatch, written, kind):
+    fleet.deploy(TWO_STEPS)
+    commit = Commits.commit
+
+    def failing(*arguments):
+        if written:
+            commit(*arguments)
+        raise kind("No answer.")
+
+    monkeypatch.setattr(Commits, "commit", failing)
+    said = (
+        "was stored all the same" if written else "playhead show r" if kind is Disconnected else "No run was"
+    )
+    with pytest.raises(StoreError, match=said):
+        fleet.start()

@@ -120,6 +120,8 @@ class Postgres(Database):
             except psycopg.Error as error:
                 first = first or error
             if first is not None:
+                if self._connection.pgconn.pipeline_status:  # it was cut off while the answers were read
+                    self._connection.close()
                 raise first
             return self._cursor
 

@@ -22,7 +22,7 @@ from playhead.runtime.host.slots import Slots
 from playhead.runtime.settings import settings
 from playhead.runtime.tree.messages import Message
 from playhead.runtime.tree.tree import Tree
-from playhead.store.database import LOCK_WAIT_SECONDS, Busy
+from playhead.store.database import LOCK_WAIT_SECONDS, Busy, Disconnected
 from playhead.store.records import Change, Receipt
 from playhead.store.remote_children import is_deserted
 from playhead.store.store import Store
@@ -343,17 +343,28 @@ class Host:
     def _not_written(self, owned: OwnedTree, error: Exception) -> Exception:
         if not isinstance(error, StoreError):
             return error
-        resume = f"playhead resume {owned.id}"
-        try:
-            # The commit that was to create the tree may be there, although it reported a failure.
-            if not owned.epoch and (receipt := self.store.ownership.owned(self.owner).get(owned.id)):
-                owned.epoch = receipt.epoch
-        except StoreError:
-            return StoreError(f"{error} If the run was stored, go on with it when that is mended: {resume}")
-        advice = f"When that is mended, go on with: {resume}" if owned.epoch else "No run was started."
-        advised = StoreError(f"{error} {advice}")
+        advised = StoreError(f"{error} {self._advice(owned, error)}")
         advised.__cause__ = error
         return advised
+
+    def _advice(self, owned: OwnedTree, error: StoreError) -> str:
+        """The commit that was to create the tree may be there, although it reported a failure."""
+        resume = f"playhead resume {owned.id}"
+        if not owned.epoch:
+            try:
+                receipt = self.store.ownership.owned(self.owner).get(owned.id)
+                row = self.store.runs.find(owned.id)
+            except StoreError:
+                return f"If the run was stored, go on with it when that is mended: {resume}"
+            if receipt is not None:
+                owned.epoch = receipt.epoch
+            elif row is not None and row.started_at == owned.tree.top.machine.started.at:
+                return f'The run "{owned.id}" was stored all the same. Do not start it again.'
+            elif isinstance(error, Disconnected):  # the server may still be committing
+                return f"Before you start the run again, see that it was not stored: playhead show {owned.id}"
+            else:
+                return "No run was started."
+        return f"When that is mended, go on with: {resume}"
 
     def _discard(self, owned: OwnedTree, error: Exception) -> None:
         self._end(owned)
