@@ -1,6 +1,7 @@
 """What was addressed to an item of a loop stays with that item, whichever index it has in a fork."""
 
 import pytest
+import yaml
 from lineage.test_people import ASK, LINK, served, tokens
 from lineage.test_redoing import flow, holds, step
 from lineage.test_upgrading import sending
@@ -77,13 +78,13 @@ def test_a_child_that_has_moved_takes_no_kept_event_again_and_misses_none(lab):
     assert answered(lab) == {"each.2.c": {"of": "a", "n": 2}}
 
 
-def paying(items):
+def paying(items, *first):
     pay = {**step("pay"), "with": {"name": "pay ${{ item }}"}}
     group = {"id": "group", "steps": [pay]}
     loop = {
         "id": "each",
         "for_each": list(items),
-        "steps": [group, {"id": "paid", "set": "${{ steps.pay.output }}"}],
+        "steps": [*first, group, {"id": "paid", "set": "${{ steps.pay.output }}"}],
     }
     return flow(loop, step("last"), output="${{ steps.each.output }}")
 
@@ -108,3 +109,29 @@ def test_an_item_in_the_place_of_one_with_a_given_output_is_held(lab, given):
     lab.effects()
     assert lab.fork("r", id="f", file=lab.flow(paying("Ab"))).status == "held"
     assert (lab.effects(), holds(lab, "f")) == ([], ["each.0.group.pay"])
+
+
+def test_an_output_for_an_index_that_the_loop_lacked_goes_to_no_item(lab):
+    typo = {"id": "typo", "fail": "no"}
+    lab.run(lab.flow(paying("ab", typo)), id="r", inject={"each.2.group.pay": "by hand"})
+    lab.fork("r", id="e", file=lab.flow(paying("ac", typo)))
+    run = lab.fork("r", id="f", file=lab.flow(paying("ab")))
+    assert (lab.effects(), run.output.count("by hand")) == (["pay a", "pay b", "last"], 0)
+
+
+def test_a_fork_with_an_output_for_an_item_is_backtested_and_makes_a_test(lab):
+    lab.trouble(last="error")
+    lab.run(lab.flow(paying("ab")), id="r", inject={"each.0.group.pay": "by hand"})
+    lab.fork("r", id="f", file=(file := lab.flow(paying("ba"))))
+    assert [verdict.verdict for verdict in lab.backtest(file, ["f"])] == ["same"]
+    [case] = yaml.safe_load(lab.test_from("f"))["tests"].values()
+    assert (case["inject"], case["expect"]["status"]) == ({"each.1.group.pay": "by hand"}, "completed")
+
+
+def test_a_hold_in_the_place_of_a_given_child_names_the_run_before(lab):
+    lab.flow(flow(step("pay")), "child")
+    lab.trouble(last="error")
+    lab.run(lab.flow(flow(each("a", CALL), step("last"))), id="r", inject={"each.0.c": "by hand"})
+    forked(lab, each("A", CALL), step("last"))
+    [held] = (event for event in lab.events("f/each.0.c@1") if event["type"] == "held")
+    assert held["code"] == "given" and 'of run "r"' in held["message"]

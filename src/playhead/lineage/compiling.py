@@ -79,7 +79,9 @@ class Compiler:
         self._undoable: dict[str, list[str]] = defaultdict(list)  # the keys that each `undo` would reverse
         self._undoing: dict[str, list[tuple[Site, StepEnded]]] = {}
         self._restating: set[str] = set()  # runs
-        self._fixed: set[str] = set()  # the keys of outputs that the run was given by position
+        # The keys of given outputs: those that the run has by position, and those that go with their items.
+        self._fixed: set[str] = set()
+        self._moving = {key for key in entries if key.endswith(GIVEN)}
 
     def upgrade(self, relocation: Relocation) -> None:
         """The events from here on are those of a successor. Raises InvalidInput."""
@@ -240,6 +242,7 @@ class Compiler:
         """Move each item's entries to the index that it has in this run."""
         hashes, prefix = hashes_of(self._items_of(loop)), loop.place + "."
         old = self.entries.get(loop.place + LISTED)
+        self._drop_outputs_beyond(prefix, len(hashes), isinstance(old, Listed))
         if not isinstance(old, Listed):
             self.entries[loop.place + LISTED] = Listed(0, hashes, len(hashes))
         elif old.hashes[: old.length] != hashes:
@@ -249,6 +252,14 @@ class Compiler:
                 place = place_in(key)
                 moved[renumbered(place, loop.place, moves) + key.removeprefix(place)] = self.entries.pop(key)
             self.entries |= moved | {loop.place + LISTED: alignment.listed()}
+            self._moving |= {key for key in moved if key.endswith(GIVEN)}
+
+    def _drop_outputs_beyond(self, prefix: str, length: int, was_listed: bool) -> None:
+        """They were given for no item, and those indices are for the items that leave the list."""
+        for key in self._fixed if was_listed else self._fixed | self._moving:
+            index = key.removeprefix(prefix).partition(".")[0] if key.startswith(prefix) else ""
+            if index.isdigit() and int(index) >= length:
+                self.entries.pop(key, None)
 
     def _touch(self, key: str) -> None:
         self.course.touched[key] = self.order

@@ -92,7 +92,7 @@ class Heir(Answers):
         ):
             if any(
                 keeps(pattern, place_of(run.id, event.step), event.code)
-                for pattern in _top(run).machine.root.kept
+                for pattern in run.top.machine.root.kept
             ):
                 event.outcome, event.code, event.message, event.hold = "succeeded", None, None, False
             if event.key is None:  # recorded as this run would have sent them
@@ -252,10 +252,6 @@ class Heir(Answers):
             return _hold(run, frame, work, "its undo began and did not succeed")
         followed = "a step before it has been done again since" if stale else "its child is being retried"
         return _hold(run, frame, work, difference or followed)
-
-
-def _top(run: LiveRun) -> LiveRun:
-    return _top(run.parent) if run.parent else run
 
 
 def _as_of(run: LiveRun, as_of: AsOf | None) -> AbstractContextManager[None]:

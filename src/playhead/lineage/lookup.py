@@ -18,7 +18,7 @@ from playhead.machine.steps.parallel import ParallelFrame
 from playhead.runtime.tree.live_run import LiveRun, outward
 from playhead.values.errors import Fault
 from playhead.values.json import Json, fingerprint
-from playhead.values.positions import enclosing, is_retried, place_of, root_of, without_visits
+from playhead.values.positions import enclosing, is_retried, place_of, without_visits
 
 T = TypeVar("T", bound=Entry)
 
@@ -126,12 +126,12 @@ class Lookup:
 
     def _given_for(self, run: LiveRun, frame: EffectFrame, place: str, reason: str) -> Iterator[Twin]:
         """Whoever gave an output, to the step or to one around it, may have done its work."""
-        source = run.machine.started.forked_from or root_of(run.id)
+        source = run.top.machine.started.forked_from or run.top.id
         if given := self.ledger.get(place + GIVEN, Given):
             yield Twin(Work(given.order, source, frame.action, "certain", result=given.output), reason, True)
         for outer in enclosing(place, "./"):
             if given := self.ledger.get(outer + GIVEN, Given):
-                yield Twin(Work(given.order, source, frame.action, "possible"), reason, True)
+                yield Twin(Work(given.order, source, frame.action, "possible", code="given"), reason, True)
 
     def _indexed(self, key: str, reason: str, is_other_item: bool = False) -> Iterator[Twin]:
         if (index := self.ledger.get(key, Index)) and (work := self.ledger.get(index.found, Work)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from playhead.definition.pinned import Workfile
 from playhead.history import events
@@ -141,6 +141,8 @@ def _note(run: PastRun, event: Event, order: int) -> None:
         case events.TimerFired():
             timer = next(t for t in reversed(step.timers.values()) if t.set.purpose == event.purpose)
             timer.fired, timer.order = event, order
+        case events.PassedOver(past={"given": outputs}):  # as if the fork had begun with them
+            run.started = structs.replace(run.started, inject=(run.started.inject or {}) | outputs)
         case events.WaitStarted():
             step.wait = event
         case events.WaitEnded():

@@ -30,6 +30,10 @@ class LiveRun:
         self.bytes_since_checkpoint = 0
 
     @property
+    def top(self) -> LiveRun:
+        return self.parent.top if self.parent else self
+
+    @property
     def busy(self) -> bool:
         """Whether it has work of its own, which no timer, event or child must bring."""
         return bool(self.flying or self.requests or self.machine.ready)
