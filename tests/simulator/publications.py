@@ -6,7 +6,7 @@ from playhead.runtime.host.publication import Publication
 from playhead.runtime.workers.publishing import Publisher
 from playhead.values.json import encode
 
-from .editing import shifted
+from .editing import original, shifted
 
 _EDITS = re.compile(r"r+(?=[.@])|\bw\d+r*\.")  # what renaming and wrapping add to a position
 
@@ -47,6 +47,15 @@ class Publications:
         for name in [name for name in self._first_listening if name.startswith(lineage)]:
             first, since = re.sub(r"@\d+", "@1", name), self._first_listening.pop(name)
             self._first_listening[first] = min(since, self._first_listening.get(first, since))
+
+    def note_new_children(self, fork, ids):
+        """A loop or a call has another id, and the fork was not told: its children have had nothing."""
+        lineage = self._hearer(fork) + "/"
+        for id in map(original, ids):
+            for name in [name for name in self._began if name.startswith(lineage)]:
+                if re.search(rf"[/.]{id}(\.-?\d+\.|@)", name):
+                    del self._began[name]
+                    self._heard.pop(name, None)
 
     def note_wait(self, step):
         self._listening[step] = len(self._events)

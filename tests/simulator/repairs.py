@@ -86,6 +86,8 @@ class Repairs:
         lineages = scene.lineages
         lineages.first[source] = lineages.first[fork.id] = self.runs[0]
         scene.publications.note_fork(fork.id)
+        if version is not self._version and not how.rename:
+            scene.publications.note_new_children(fork.id, version.rename)
         lineages.shifts[fork.id] = version.shifts
         if how.redo_from is not None:
             scene.note("redo")
