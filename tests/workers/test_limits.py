@@ -5,6 +5,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
+import aiohttp
 import pytest
 from support import virtual
 from support.service import Reply, Service
@@ -155,6 +156,27 @@ steps:
     assert min(late - early for early, late in pairwise(sorted(times)[::4])) >= 0.299
     until(lambda: not fleet.store.tickets.any())
     fleet.assert_all_ended_and_replay()
+
+
+def test_a_request_that_is_slow_to_connect_counts_from_when_it_leaves(tmp_path, monkeypatch):
+    times, delays, connect = [], [0.7], aiohttp.TCPConnector.connect
+
+    async def slowly(*arguments, **keywords):
+        await asyncio.sleep(delays.pop() if delays else 0)
+        return await connect(*arguments, **keywords)
+
+    monkeypatch.setattr(aiohttp.TCPConnector, "connect", slowly)
+    with Service() as service:
+        service.answer = lambda request: times.append(time.monotonic()) or Reply(200, {})
+        (flow := tmp_path / "flow.yaml").write_text(f"""
+workfile: 1
+name: flow
+connectors: {{api: {{use: http, config: {{base_url: "{service.url}"}}, limit: {{rate: 1/400ms}}}}}}
+steps:
+- {{id: each, for_each: range(2), concurrency: 2, steps: [{{id: a, action: api.get, with: {{url: /}}}}]}}
+""")
+        assert playhead.run(flow, store=tmp_path / "store.db").status == "completed"
+    assert times[1] - times[0] >= 0.399
 
 
 def test_a_run_that_drains_takes_no_ticket(fleet):

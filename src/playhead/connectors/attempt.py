@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -10,6 +11,9 @@ from playhead.definition.workflow import ActionStep, RunStep
 from playhead.history.events import Outcome
 from playhead.values.json import Json
 from playhead.values.secrets import SecretSlot
+
+if TYPE_CHECKING:
+    from playhead.connectors.invocation import Invocation
 
 
 class Attempt(Struct):
@@ -33,6 +37,11 @@ class Attempt(Struct):
     confirm: str | None = None  # as in `attempt_started`
     since: int | None = None  # when the first attempt began, if the step could be confirmed then
     links: dict[str, str] = {}  # their addresses, by the names of their slots; and the run's others
+    context: "Invocation | None" = None  # once its action has one
+
+    def is_connecting(self) -> bool:
+        """Whether the action says that the service cannot know of it yet."""
+        return self.context is not None and not (self.context.sent or self.context.connected)
 
 
 class Result(Struct):

@@ -206,7 +206,7 @@ class ActionCall:
         return Result("succeeded", value)
 
     def _context(self, attempt: Attempt, config: Json, files: AttemptFiles) -> Invocation:
-        return Invocation(
+        attempt.context = Invocation(
             key=attempt.key,
             attempt=attempt.number,
             config={} if config is None else decode(encode(config)),
@@ -222,6 +222,7 @@ class ActionCall:
             since=attempt.since,
             output=attempt_log.current.get(),
         )
+        return attempt.context
 
     async def _invoke_within(self, seconds: float, call: Call, context: Invocation | None) -> Any:
         try:

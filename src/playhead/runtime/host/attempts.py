@@ -80,7 +80,7 @@ class Attempts:
         self.tasks[run, position] = asyncio.Task(self._fly(run, attempt), loop=self._loop, name=position)
         if ticket is not None:
             self._tickets[run, position, started.attempt] = ticket
-            ticket.use()
+            ticket.use(attempt.is_connecting)
 
     def abort(self, run: LiveRun, position: str, step: AnyStep | None = None) -> None:
         task = self.tasks.get((run, position))

@@ -12,8 +12,8 @@ from playhead.store.tickets import Key, News
 from playhead.values.errors import StoreError
 from playhead.values.times import milliseconds
 
-# An attempt counts as sent when it has ended, or after this long. So a window at the service has no more
-# either.
+# An attempt counts as sent when it has ended, or after this long, not counting a slow connection. So a window
+# at the service has no more either.
 _ARRIVAL_SECONDS = 0.25
 _POLL_SECONDS = 0.025
 _TENDING_SECONDS = 0.5
@@ -35,8 +35,14 @@ class Ticket:
     def is_in_line(self) -> bool:
         return self.is_stored and not self.is_granted
 
-    def use(self) -> None:
-        self._arrival = Deadline(_ARRIVAL_SECONDS, self._note_sent)
+    def use(self, is_connecting: Callable[[], bool], was_connecting: bool = False) -> None:
+        def look() -> None:
+            if (connecting := is_connecting()) or was_connecting:
+                self.use(is_connecting, connecting)
+            else:
+                self._note_sent()
+
+        self._arrival = Deadline(_ARRIVAL_SECONDS, look)
 
     def give_back(self, pause: float | None = None) -> None:
         """Used or not. With `pause`, nobody's attempt begins for that many seconds."""
