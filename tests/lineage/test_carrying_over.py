@@ -22,6 +22,29 @@ def test_a_commit_in_a_step_whose_handler_stood_in_still_keeps_what_came_before(
     assert (lab.fork("old").status, lab.effects()) == ("failed", ["last"])
 
 
+def undone_by_a_fork_that_did_not_enter(lab, first, **trouble):
+    """The source is cancelled by force, so it undoes nothing."""
+    lab.trouble(**trouble)
+    lab.run(lab.flow(flow(first, ASK, step("last"))), id="old", park=True)
+    lab.cancel("old", force=True)
+    lab.effects()
+    lab.fork("old", id="new", park=True)
+    assert (lab.cancel("new").status, lab.effects()) == ("cancelled", ["refund"])
+
+
+def test_what_was_undone_around_a_handler_that_stood_in_is_not_reused(lab):
+    outer = {"id": "outer", "steps": [handled(step("pay"))], "undo": [step("refund")]}
+    undone_by_a_fork_that_did_not_enter(lab, outer, main="error")
+    assert (lab.fork("old", park=True).status, lab.effects()) == ("waiting", ["pay", "main"])
+
+
+def test_a_step_whose_handler_stood_in_is_not_undone_twice(lab):
+    pay = step("pay", on_ambiguous="fail", on_error=[{"id": "note", "set": 1}], undo=[step("refund")])
+    undone_by_a_fork_that_did_not_enter(lab, pay, pay="lost")
+    assert lab.fork("old", id="next").status == "held"
+    assert (lab.cancel("next").status, lab.effects()) == ("cancelled", [])
+
+
 def test_a_handler_that_stood_in_still_does_after_a_fork_has_failed_in_it(lab):
     def version(*added):
         return flow(step("card", on_error=[step("invoice"), *added, step("mail")]), step("last"))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import pairwise
 from typing import cast
 
@@ -46,7 +47,7 @@ from playhead.lineage.sites import Site, is_concurrent, sites_of
 from playhead.lineage.standing import Course
 from playhead.machine.machine import run_names
 from playhead.values.json import Json
-from playhead.values.positions import inside, place_of, renumbered, without_visits
+from playhead.values.positions import enclosing, inside, place_of, renumbered, without_visits
 
 _COMPUTED = (
     events.Guard,
@@ -93,6 +94,7 @@ class Compiler:
             wait.sealed = True
         self._workfile = relocation.new
         self.course.upgrade(relocation)
+        self._forget_places()
         for keys in self._undoable.values():
             keys[:] = filter(None, map(relocation.key, keys))
         for name in _BY_PLACE:
@@ -252,6 +254,7 @@ class Compiler:
                 place = place_in(key)
                 moved[renumbered(place, loop.place, moves) + key.removeprefix(place)] = self.entries.pop(key)
             self.entries |= moved | {loop.place + LISTED: alignment.listed()}
+            self._forget_places()
             self._moving |= {key for key in moved if key.endswith(GIVEN)}
 
     def _drop_outputs_beyond(self, prefix: str, length: int, was_listed: bool) -> None:
@@ -387,13 +390,33 @@ class Compiler:
             place += f".{self.rounds[place] - 1}"
             if event.error is not None:
                 self._note_failure(site, self.rounds[site.place] - 1, event.error)
-        self.course.stood.update([place] if event.error else ())
+        if event.error:
+            self.course.stood.add(place)
+            self._note_skipped_work(place)
         if event.error is None and place + HANDLED in self.entries:
             del self.entries[place + HANDLED]
             self._touch(place + HANDLED)
         self._nested[place] = Handled(
             0, event.error, dict(event.results or {}), event.failures, event.commit, event.stop
         )
+
+    def _note_skipped_work(self, place: str) -> None:
+        """The run does not come to it, yet an `undo` of that step or of one around it reverses it."""
+        for site in sites_of(self._workfile, place):
+            if site.step.undo or self._sealer:
+                self._undoable[site.place] += self._work_within.get(place, ())
+
+    @cached_property
+    def _work_within(self) -> dict[str, list[str]]:
+        """By each place, the keys of the work at it and under it."""
+        found = defaultdict(list)
+        for key in (key for key, entry in self.entries.items() if isinstance(entry, Work)):
+            for around in (*enclosing(place_in(key), "./"), place_in(key)):
+                found[around].append(key)
+        return found
+
+    def _forget_places(self) -> None:
+        vars(self).pop("_work_within", None)
 
     def _step_ended(self, place: str, sites: list[Site], ended: StepEnded) -> None:
         site, course = sites[-1], self.course
