@@ -24,7 +24,7 @@ Line = dict[str, Json]
 
 # Short lines of events are read many at a time, and given as one line of this kind, under `lines`.
 STRETCH = "events"
-_STRETCH_LINES = 500
+_STRETCH_LINES = 125  # more would not stay in the processor's cache
 _EVENT_START = b'{"kind":"event",'
 _SHALLOW_BYTES = 2 * limits.EXPORT_DEPTH  # no shorter line can be nested too deeply
 _decode_lines, _encode_lines = msgspec.json.Decoder().decode_lines, msgspec.json.Encoder().encode_lines

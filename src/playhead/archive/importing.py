@@ -1,9 +1,10 @@
 """Reads an export into a store, and replays it there. Nothing in it is trusted, and none of its code runs."""
 
 import base64
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import repeat
+from operator import itemgetter
 from typing import BinaryIO
 
 from playhead.archive.expansion import Expansion
@@ -12,7 +13,7 @@ from playhead.archive.framing import STRETCH, Line, damaged, read_export
 from playhead.archive.import_checks import check_pins, check_zones, is_forged, refusing
 from playhead.history.batches import EventLink, encode_linked
 from playhead.history.events import UNFINISHED, Event, Resumed, RunEnded, RunStarted
-from playhead.history.shown import from_shown, row_reader
+from playhead.history.shown import from_shown, stored_rows
 from playhead.rerun.replay import Replayed, replay
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.host.new_run import source_mark
@@ -30,6 +31,7 @@ from playhead.values.times import parse_instant
 
 _EVENTS_PER_BATCH = 500
 _MISSHAPEN = "a part of it is missing or has the wrong shape"
+_place_of = itemgetter("run", "seq")
 
 
 def import_export(store: Store, file: BinaryIO) -> RunRow:
@@ -169,23 +171,29 @@ class _ExportLoader:
 
     def take_stretch(self, first: int, lines: list[Line]) -> None:
         """Most events need nothing but their place checked here. Their fields are when they are replayed."""
-        readers: dict[str, tuple[list[str], Callable[[Line], Json] | None]] = {}  # as last used for each type
-        for number, line in enumerate(lines, first):
-            try:
-                names, read = readers.get(line["type"]) or ([], None)
-                if names != [*line]:
-                    _, read = readers[line["type"]] = [*line], row_reader(line["type"], *line)
-                if read and self._seq and line["seq"] == self._seq + 1 and line["run"] == self._run:
-                    self._events.append(read(line))
-                    self._seq += 1
-                    self._event_count += 1
+        rows = stored_rows(lines) if self._are_next(lines) else [None] * len(lines)
+        if all(rows):
+            self._take_rows(rows)
+        else:
+            for number, (line, row) in enumerate(zip(lines, rows, strict=True), first):
+                if row:
+                    self._take_rows([row])
                     continue
-            except (LookupError, TypeError, ValueError):
-                pass  # said below
-            with refusing(f"line {number} is not a proper event"):
-                self._take_event(line)
+                with refusing(f"line {number} is not a proper event"):
+                    self._take_event(line)
         if len(self._events) >= _EVENTS_PER_BATCH:
             self._flush()
+
+    def _are_next(self, lines: list[Line]) -> bool:
+        with suppress(KeyError):
+            places = zip(repeat(self._run), range(self._seq + 1, self._seq + 1 + len(lines)))
+            return self._seq > 0 and [*map(_place_of, lines)] == [*places]
+        return False
+
+    def _take_rows(self, rows: list[Json]) -> None:
+        self._events += rows
+        self._seq += len(rows)
+        self._event_count += len(rows)
 
     def finish(self) -> RunRow:
         self._flush()

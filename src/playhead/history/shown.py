@@ -13,6 +13,10 @@ from playhead.values.times import format_instant, parse_instant
 
 _INSTANTS = ("at", "due", "deadline", "since")
 _PARTICULAR = frozenset(("links", "secrets", "ledger", "resolution"))
+_PLACE = {"kind", "run", "seq"}  # what an export has beside an event's own fields
+
+# What picks a row from an event's fields, the defaults that it needs too, and where its instants are.
+_Form = tuple[Callable[[dict[str, Json]], Json], dict[str, Json], list[int]]
 
 
 def shown(run_id: str, seq: int, event: Event) -> dict[str, Json]:
@@ -48,29 +52,37 @@ def from_shown(fields: dict[str, Json]) -> Event:
     return msgspec.convert(row, kind)
 
 
+def stored_rows(events: list[dict[str, Json]]) -> list[Json]:
+    """As `from_shown`, but in the stored form, and unchecked. None for one that needs more than that."""
+    rows: list[Json] = []
+    forms: dict[tuple[str, int], _Form] = {}  # the same number of fields mostly means the same fields
+    for fields in events:
+        try:
+            if (form := forms.get(shape := (fields["type"], len(fields)))) is None:
+                form = forms[shape] = _form(fields["type"], *fields)
+            pick, skipped, instants = form
+            row = [*pick(skipped | fields if skipped else fields)]
+            for index in instants:
+                row[index] = _instant(row[index])
+            rows.append(row)
+        except (LookupError, TypeError, ValueError):
+            rows.append(None)
+    return rows
+
+
 @lru_cache(1024)
-def row_reader(type: str, *names: str) -> Callable[[dict[str, Json]], Json] | None:
-    """As `from_shown`, for fields with those names in that order. It gives the stored form, unchecked.
-
-    None if an event with them needs more than that.
-    """
-    defaults = {"type": None, "at": msgspec.NODEFAULT, "step": ""} | _defaults(TYPES[type])
-    missing = {name: value for name, value in defaults.items() if name not in names}
-    if _PARTICULAR.intersection(names) or any(value is msgspec.NODEFAULT for value in missing.values()):
-        return None
-    order, rest = [*names, *missing], [*missing.values()]
-    pick, instants = (
-        itemgetter(*map(order.index, defaults)),
-        [names.index(n) for n in _INSTANTS if n in names],
-    )
-
-    def read(fields: dict[str, Json]) -> Json:
-        values = [*fields.values(), *rest]
-        for index in instants:
-            values[index] = _instant(values[index])
-        return pick(values)
-
-    return read
+def _form(type: str, *names: str) -> _Form:
+    """Raises ValueError unless the row takes all these fields, so that it fits no event with others."""
+    stored = {"type": None, "at": msgspec.NODEFAULT, "step": ""} | _defaults(TYPES[type])
+    if _PARTICULAR.intersection(names) or {*names} - stored.keys() != _PLACE:
+        raise ValueError(names)
+    order = [*stored]
+    while order[-1] not in (*names, "step") and stored[order[-1]] is not msgspec.NODEFAULT:
+        order.pop()
+    skipped = {name: stored[name] for name in order if name not in names}
+    if any(value is msgspec.NODEFAULT for value in skipped.values()):
+        raise ValueError(names)
+    return itemgetter(*order), skipped, [order.index(name) for name in _INSTANTS if name in names]
 
 
 _instant = lru_cache(16)(parse_instant)
