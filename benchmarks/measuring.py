@@ -14,6 +14,7 @@ from pathlib import Path
 from benchmarks import peers
 
 HERE = Path(__file__).parent
+_LEAST_SECONDS = 3
 
 
 class Bench(ExitStack):
@@ -65,13 +66,20 @@ class Bench(ExitStack):
         for _ in range(self.rounds):
             for case in cases:
                 if case[0] not in once or case not in samples:
-                    samples[case].append(self.measure(*case, new_url()))
+                    samples[case].append(self._averaged(case, new_url))
         return {case: middle(found) for case, found in samples.items()}
 
+    def _averaged(self, case, new_url):
+        """A slow measurement averages a machine's swings out by itself. A brief one is repeated to match."""
+        found, until = [], time.monotonic() + _LEAST_SECONDS
+        while not found or time.monotonic() < until:
+            found.append(self.measure(*case, new_url()))
+        return middle(found, statistics.fmean)
 
-def middle(samples):
-    """The median of each figure."""
-    return {name: statistics.median(sample[name] for sample in samples) for name in samples[0]}
+
+def middle(samples, of=statistics.median):
+    """Of each figure."""
+    return {name: of(sample[name] for sample in samples) for name in samples[0]}
 
 
 def table(*rows):
