@@ -75,8 +75,8 @@ def on_sqlite(bench, chart):
     )
     chain, floor = results["playhead", "chain", 1000], results["floor", "chain", 1000]["seconds"]
     print(
-        f"The chain made {chain['commits']:,} commits, and the fan-out "
-        f"{results['playhead', 'fanout', 1000]['commits']:,}. Bare commits: {1000 / floor:,.0f}/s, "
+        f"The chain made {chain['commits']:,.0f} commits, and the fan-out "
+        f"{results['playhead', 'fanout', 1000]['commits']:,.0f}. Bare commits: {1000 / floor:,.0f}/s, "
         f"of which the chain reaches {floor / chain['seconds']:.0%}.\n"
     )
     if chart:
