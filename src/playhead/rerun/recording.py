@@ -75,6 +75,7 @@ class PastRun:
         self.position = call_of(id)  # of the step that called it
         self.names: dict[str, Json] = run_names(id, started, workfile)["run"]
         self.steps: dict[str, PastStep] = {}
+        self.given: dict[str, Json] = {}  # the outputs that a fork had for its items, by position
         self.ended: events.RunEnded | None = None
         self.orders: list[tuple[int, Event]] = []  # what happened to the run as a whole
 
@@ -96,7 +97,9 @@ class Recording:
                     self._open(id, opening(id, event), catalog)
                 self.events.append((self.runs[id], event))
                 _note(self.runs[id], event, len(self.events))
-        self.top = self.runs[run_id]
+        top = self.top = self.runs[run_id]
+        if top.given:  # as if the fork had begun with them
+            top.started = structs.replace(top.started, inject=(top.started.inject or {}) | top.given)
 
     def place(self, run_id: str, position: str) -> str:
         return place_of(run_id, position, self.top.id)
@@ -141,8 +144,8 @@ def _note(run: PastRun, event: Event, order: int) -> None:
         case events.TimerFired():
             timer = next(t for t in reversed(step.timers.values()) if t.set.purpose == event.purpose)
             timer.fired, timer.order = event, order
-        case events.PassedOver(past={"given": outputs}):  # as if the fork had begun with them
-            run.started = structs.replace(run.started, inject=(run.started.inject or {}) | outputs)
+        case events.PassedOver(past={"given": outputs}):
+            run.given |= outputs
         case events.WaitStarted():
             step.wait = event
         case events.WaitEnded():
