@@ -8,7 +8,7 @@ _ROOMY_THRESHOLD = 50_000
 
 
 def make_room() -> None:
-    """A worker's 200 runs are some 40,000 objects. Unless the program has a threshold of its own."""
+    """A worker's 200 runs are tens of thousands of objects. Unless the program has its own threshold."""
     if gc.get_threshold()[0] in _USUAL_THRESHOLDS:
         gc.set_threshold(_ROOMY_THRESHOLD)
 

@@ -199,11 +199,8 @@ class Runner:
         return None
 
     def _obstacle(self, run: LiveRun, frame: AttemptFrame[Any]) -> str | None:
-        top = run
-        while top.parent is not None:
-            top = top.parent
         is_here = getattr(frame.step, "queue", None) is None
-        if is_here and (hindrance := self.hindrance(run, frame.step, top.machine.root.accepted)):
+        if is_here and (hindrance := self.hindrance(run, frame.step, run.top.machine.root.accepted)):
             return hindrance
         if run.machine.workfile.workflow.limits:
             try:

@@ -48,7 +48,7 @@ class LiveRun:
         elif root.phase == "queued":
             status = "pending"
         else:
-            status = "running" if self.flying or self.busy or "running" in children else "waiting"
+            status = "running" if self.busy or "running" in children else "waiting"
         if status == self.status:
             return False
         if self.parent is not None:
