@@ -4,7 +4,7 @@ import getpass
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 
 from playhead.values.errors import InvalidInput
@@ -29,10 +29,12 @@ def acting(actor: str | None = None, reason: str | None = None) -> Iterator[None
         _acting.reset(token)
 
 
-def stop_acting() -> None:
-    """For a task that a request has set off, and that does the run's work and not the caller's."""
-    if _acting.get() is not _NOBODY:
-        _acting.set(_NOBODY)
+def context_without_actor() -> Context:
+    """A copy of the caller's variables, for what it sets off that is a run's work and not its own."""
+    context = copy_context()
+    if _acting in context:
+        context.run(_acting.set, _NOBODY)
+    return context
 
 
 def who() -> tuple[str, str | None]:

@@ -20,7 +20,7 @@ from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.outcomes import interrupted, taken_back
 from playhead.store.links import Links
 from playhead.store.records import LogLine
-from playhead.values.acting import stop_acting
+from playhead.values.acting import context_without_actor
 
 # How long a cancelled action that is not idempotent may still answer.
 GRACE_SECONDS = 5.0
@@ -42,6 +42,8 @@ class Attempts:
     ) -> None:
         self._performer, self._slots, self._links = performer, slots, links
         self._loop = asyncio.get_running_loop()
+        # Each attempt begins with a copy. Its own would be those of the attempt that last woke the host.
+        self._context = context_without_actor()
         self._on_ended, self._on_late, self._on_log = on_ended, on_late, on_log
         self.tasks: dict[tuple[LiveRun, str], asyncio.Task[None]] = {}
         self.overruns: dict[
@@ -77,7 +79,9 @@ class Attempts:
             run.links = (run.links or {}) | {url: url for url in own.values()} if own else run.links
         self._slots.used += 1
         # Not by the program's task factory: an eager one would end the attempt before it is noted here.
-        self.tasks[run, position] = asyncio.Task(self._fly(run, attempt), loop=self._loop, name=position)
+        self.tasks[run, position] = asyncio.Task(
+            self._fly(run, attempt), loop=self._loop, name=position, context=self._context.copy()
+        )
         if ticket is not None:
             self._tickets[run, position, started.attempt] = ticket
             ticket.use(attempt.is_connecting)
@@ -102,7 +106,6 @@ class Attempts:
 
     async def _fly(self, run: LiveRun, attempt: Attempt) -> None:
         position, number, ended = attempt.position, attempt.number, None
-        stop_acting()
         try:  # noqa: SIM105  (`suppress` would cost each attempt three calls)
             ended = _ended(position, number, await self._performer.perform(attempt))
         except asyncio.CancelledError:

@@ -26,6 +26,7 @@ from playhead.store.database import LOCK_WAIT_SECONDS, Busy, Disconnected
 from playhead.store.records import Change, Receipt
 from playhead.store.remote_children import is_deserted
 from playhead.store.store import Store
+from playhead.values.acting import context_without_actor
 from playhead.values.collector import make_room
 from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, StoreError
 from playhead.values.json import encode
@@ -66,6 +67,7 @@ class Host:
         self._blocked: dict[OwnedTree, float] = {}  # and since when
         self._handing_on: asyncio.Handle | None = None
         self.loop = asyncio.get_running_loop()
+        self._context = context_without_actor()  # of every pump, so that no hook sees an action's variables
         self._awake: dict[OwnedTree, None] = {}
         self._pumping = False  # a pump is scheduled, or under way
         self._poller: asyncio.TimerHandle | None = None
@@ -93,7 +95,7 @@ class Host:
         self._awake[owned] = None
         if not self._pumping:
             self._pumping = True
-            self.loop.call_soon(self._pump)
+            self.loop.call_soon(self._pump, context=self._context)
 
     def look_for_mail(self, tree: str) -> None:
         # A change that waits for a lock may readdress letters. Its receipt will tell of them.
