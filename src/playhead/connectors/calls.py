@@ -57,45 +57,54 @@ class ActionCall:
         if not self._is_builtin:
             attempt_log.listen_to(getattr(inspect.unwrap(self._action.function), "__globals__", {}))
 
-    def begin(self, attempt: Attempt) -> tuple[secrets.Hidden, attempt_log.AttemptLog | None]:
-        """In the attempt's task, which has variables of its own. The caller closes the log."""
-        hidden, log = secrets.Hidden.of(attempt, self._masked), None
-        if not self._is_builtin:
-            log = attempt_log.AttemptLog(attempt.log, hidden, asyncio.get_running_loop())
+    async def perform(self, attempt: Attempt) -> Result:
+        """In the attempt's task, which has variables of its own. Raises nothing but CancelledError."""
+        action, shared, context = self._action, self._shared, None
+        hidden, files = (
+            secrets.Hidden.of(attempt, self._masked),
+            AttemptFiles(shared.services, attempt.run_id),
+        )
+        log = None if self._is_builtin else attempt_log.AttemptLog(attempt.log, hidden, shared.loop)
         attempt_log.current.set(log)
-        return hidden, log
-
-    async def perform(self, attempt: Attempt, hidden: secrets.Hidden, files: AttemptFiles) -> Result:
-        context = None
         try:
-            if self._refusal:
-                raise ActionError("invalid_input", self._refusal)
-            arguments, config = secrets.filled(attempt)
-            if config is None:
-                config = self._constant_config
-            if not self._input.accepts(arguments):
-                subject = f"the arguments do not fit {self._name}"
-                raise results.misfit("invalid_input", subject, self._input, arguments, hidden)
-            if config is not None and not self._config.accepts(config):
-                subject = f"the config does not fit {self._name}"
-                raise results.misfit("invalid_input", subject, self._config, config, hidden)
-            keywords = self._action.keywords(arguments, files)
+            arguments, config = self._checked(attempt, hidden)
+            keywords = action.keywords(arguments, files)
             if files.expected:
                 await files.fill()
-            if self._action.context_parameter:
-                context = keywords[self._action.context_parameter] = self._context(attempt, config, files)
+            if action.context_parameter:
+                context = keywords[action.context_parameter] = self._context(attempt, config, files)
+            if attempt.confirm and (answer := await self._confirm(attempt, arguments, config, hidden, files)):
+                return answer
+            if action.is_async:
+                call = partial(action.function, **keywords)
+                result = await self._outcome(call, attempt.timeout, context, hidden, files)
+            else:
+                result = await self._on_thread(attempt, keywords, context, hidden, files)
+            return replace(result, confirmed=False) if attempt.confirm else result
         except Exception as error:
             result = results.unsuccessful(error, hidden)
             return _unconfirmed(result) if attempt.confirm else result
-        if attempt.confirm and (answer := await self._confirm(attempt, arguments, config, hidden, files)):
-            return answer
-        if self._action.is_async:
-            result = await self._outcome(
-                partial(self._action.function, **keywords), attempt.timeout, context, hidden, files
-            )
-        else:
-            result = await self._on_thread(attempt, keywords, context, hidden, files)
-        return replace(result, confirmed=False) if attempt.confirm else result
+        finally:
+            if log is not None:
+                log.close()
+            files.close()
+
+    def _checked(self, attempt: Attempt, hidden: secrets.Hidden) -> tuple[Json, Json]:
+        """Its arguments and config, with their secrets. Raises ActionError."""
+        if self._refusal:
+            raise ActionError("invalid_input", self._refusal)
+        arguments, config = (
+            secrets.filled(attempt) if attempt.secrets else (attempt.arguments, attempt.config)
+        )
+        if config is None:
+            config = self._constant_config
+        if not self._input.accepts(arguments):
+            subject = f"the arguments do not fit {self._name}"
+            raise results.misfit("invalid_input", subject, self._input, arguments, hidden)
+        if config is not None and not self._config.accepts(config):
+            subject = f"the config does not fit {self._name}"
+            raise results.misfit("invalid_input", subject, self._config, config, hidden)
+        return arguments, config
 
     async def _confirm(
         self, attempt: Attempt, arguments: Json, config: Json, hidden: secrets.Hidden, files: AttemptFiles
@@ -171,13 +180,23 @@ class ActionCall:
         hidden: secrets.Hidden,
         files: AttemptFiles,
     ) -> Result:
+        timeout = None if seconds is None else deadlines.Timeout(seconds)
         try:
             try:
-                returned = await (
-                    self._invoke(call) if seconds is None else self._invoke_within(seconds, call, context)
-                )
+                returned = await call()
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                if isinstance(error, Raised | Unsuccessful) or not deadlines.is_cancelling():
+                    raise self._reported(error.error if isinstance(error, Raised) else error) from None
+                # Whatever its clean-up raised, the action was stopped midway.
+                if timeout is not None and timeout.lift():
+                    raise self._timed_out(seconds or 0, context) from None
+                raise asyncio.CancelledError from error
             finally:
-                if context:
+                if timeout is not None:
+                    timeout.lift()
+                if context is not None and context.credentials:
                     hidden = hidden.including(context.credentials)
             try:
                 if is_large(returned):
@@ -224,33 +243,13 @@ class ActionCall:
         )
         return attempt.context
 
-    async def _invoke_within(self, seconds: float, call: Call, context: Invocation | None) -> Any:
-        try:
-            async with deadlines.timeout(seconds):
-                return await self._invoke(call)
-        except TimeoutError:  # the action's own has become an ActionError by now
-            limit = format_duration(seconds)
-            if context and context.connected and not context.sent:
-                message = f"{self._name} was stopped after {limit}, and had no effect"
-                raise ActionError("timeout", message) from None
-            if context and not context.sent:
-                message = f"{self._name} could not connect within {limit}, and sent nothing"
-                raise ActionError("unavailable", message) from None
-            raise AmbiguousOutcome("timeout", f"{self._name} gave no answer within {limit}") from None
-
-    async def _invoke(self, call: Call) -> Any:
-        try:
-            return await call()
-        except Raised as raised:
-            raise self._reported(raised.error) from None
-        except Unsuccessful as error:
-            raise self._reported(error) from None
-        except GeneratorExit:
-            raise
-        except BaseException as error:
-            if deadlines.is_cancelling():  # whatever its clean-up raised, the action was stopped midway
-                raise asyncio.CancelledError from error
-            raise self._reported(error) from None
+    def _timed_out(self, seconds: float, context: Invocation | None) -> Unsuccessful:
+        limit = format_duration(seconds)
+        if context is None or context.sent:
+            return AmbiguousOutcome("timeout", f"{self._name} gave no answer within {limit}")
+        if context.connected:
+            return ActionError("timeout", f"{self._name} was stopped after {limit}, and had no effect")
+        return ActionError("unavailable", f"{self._name} could not connect within {limit}, and sent nothing")
 
     def _reported(self, error: BaseException) -> Exception:
         stated = self._stated(error)

@@ -6,39 +6,44 @@ whoever is being waited for.
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 _TICK_SECONDS = 0.05
 
 
-class _Stalls:
+class _Watch:
     """Ticks for as long as anybody has a deadline, and adds up how late it was."""
 
     def __init__(self) -> None:
         self.deadlines = 0
-        self._seconds = 0.0
+        self.distant: dict[Deadline, None] = {}  # most are called off before the next tick gives them a timer
+        self._stalled = 0.0
         self._next: float | None = None
 
-    def so_far(self, loop: asyncio.AbstractEventLoop) -> float:
+    def time(self, loop: asyncio.AbstractEventLoop) -> float:
+        """By a clock that stands still when the loop does."""
+        now = loop.time()
         if self._next is None:
             self._schedule(loop)
-        elif (late := loop.time() - self._next) > _TICK_SECONDS:
-            self._seconds, self._next = self._seconds + late, loop.time()
-        return self._seconds
+        elif (late := now - self._next) > _TICK_SECONDS:
+            self._stalled, self._next = self._stalled + late, now
+        return now - self._stalled
 
     def _schedule(self, loop: asyncio.AbstractEventLoop) -> None:
         self._next = loop.time() + _TICK_SECONDS
         loop.call_at(self._next, self._tick, loop)
 
     def _tick(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.so_far(loop)
+        now, distant, self.distant = self.time(loop), self.distant, {}
         self._next = None
+        for deadline in distant:
+            deadline.set_timer(now)
         if self.deadlines:
             self._schedule(loop)
 
 
-_stalls: WeakKeyDictionary[asyncio.AbstractEventLoop, _Stalls] = WeakKeyDictionary()
+_watches: WeakKeyDictionary[asyncio.AbstractEventLoop, _Watch] = WeakKeyDictionary()
 
 
 class Deadline:
@@ -46,44 +51,67 @@ class Deadline:
 
     def __init__(self, seconds: float, expire: Callable[[], object]) -> None:
         loop = self._loop = asyncio.get_running_loop()
-        self._stalls = _stalls.get(loop) or _stalls.setdefault(loop, _Stalls())
-        self._stalls.deadlines += 1
-        self._expire = expire
-        self._due = loop.time() + seconds - self._stalls.so_far(loop)  # by a clock that stands still too
-        self._timer: asyncio.TimerHandle | None = loop.call_later(seconds, self._check)
+        watch = self._watch = _watches.get(loop) or _watches.setdefault(loop, _Watch())
+        watch.deadlines += 1
+        now = watch.time(loop)
+        self._due = now + seconds
+        self._expire: Callable[[], object] | None = expire
+        self._timer: asyncio.Handle | None = None
+        if seconds > 2 * _TICK_SECONDS:
+            watch.distant[self] = None
+        else:
+            self.set_timer(now)
+
+    def set_timer(self, now: float) -> None:
+        self._timer = self._loop.call_later(self._due - now, self._check)
 
     def cancel(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
-            self._stalls.deadlines -= 1
+        if self._expire is not None:
+            self._expire = None
+            self._watch.deadlines -= 1
+            if self._timer is None:
+                del self._watch.distant[self]
+            else:
+                self._timer.cancel()
 
     def _check(self) -> None:
-        if (left := self._due + self._stalls.so_far(self._loop) - self._loop.time()) > 0.001:
-            self._timer = self._loop.call_later(left, self._check)
-        else:
-            self.cancel()
-            self._expire()
+        if self._due - (now := self._watch.time(self._loop)) > 0.001:
+            self.set_timer(now)
+        else:  # after the tasks that this round's answers have woken
+            self._timer = self._loop.call_soon(self._pass)
+
+    def _pass(self) -> None:
+        expire = cast("Callable[[], object]", self._expire)
+        self.cancel()
+        expire()
 
 
-class timeout:
-    """As `asyncio.timeout`."""
+class Timeout:
+    """Cancels this task after that long, unless it is lifted. With `with`, it is as `asyncio.timeout`."""
 
     def __init__(self, seconds: float | None) -> None:
-        self._seconds, self._scope = seconds, asyncio.timeout(None)
+        self._task = cast("asyncio.Task[Any]", asyncio.current_task())
+        self._cancellations = self._task.cancelling()
+        self._has_struck = False
+        self._deadline = None if seconds is None else Deadline(seconds, self._strike)
 
-    async def __aenter__(self) -> None:
-        await self._scope.__aenter__()
-        self._deadline = None if self._seconds is None else Deadline(self._seconds, self._expire)
-
-    async def __aexit__(self, *exception: Any) -> None:
+    def lift(self) -> bool:
+        """Whether it has cancelled the task, and nobody else has."""
         if self._deadline is not None:
             self._deadline.cancel()
-            self._deadline = None
-        await self._scope.__aexit__(*exception)
+        has_struck, self._has_struck = self._has_struck, False
+        return has_struck and self._task.uncancel() <= self._cancellations
 
-    def _expire(self) -> None:
-        self._scope.reschedule(0)
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if self.lift() and kind is asyncio.CancelledError:
+            raise TimeoutError
+
+    def _strike(self) -> None:
+        self._has_struck = True
+        self._task.cancel()
 
 
 def is_cancelling() -> bool:

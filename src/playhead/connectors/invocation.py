@@ -1,6 +1,8 @@
 """The context as built-in connectors see it: with what outlives an attempt, and a say in its outcome."""
 
+import asyncio
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 from playhead.connectors.api import Context
@@ -51,6 +53,11 @@ class Shared:
     def __init__(self, services: Services, resources: Mapping[str, object]) -> None:
         self.services, self.resources = services, _Resources(resources)
         self._open: dict[type, Resource] = {}
+
+    @cached_property
+    def loop(self) -> asyncio.AbstractEventLoop:
+        """Asking asyncio for it takes a system call."""
+        return asyncio.get_running_loop()
 
     def get(self, kind: type[Kind]) -> Kind:
         resource = self._open.get(kind)

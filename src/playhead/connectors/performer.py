@@ -1,6 +1,8 @@
 """The runtime's one door to the world: says whether an attempt can begin, and makes it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from contextlib import closing
+from typing import Any
 
 from playhead.connectors import results
 from playhead.connectors.attempt import Attempt, DispatchFailure, Result
@@ -47,23 +49,21 @@ class Performer:
         if step not in self._calls and isinstance(step, ActionStep):
             self._prepare(workfile, step, folder)
 
-    async def perform(self, attempt: Attempt) -> Result:
+    def perform(self, attempt: Attempt) -> Coroutine[Any, Any, Result]:
         """Raises nothing but CancelledError. A cancelled program that exits with 0 has still succeeded."""
-        step, files, log = attempt.step, AttemptFiles(self._shared.services, attempt.run_id), None
-        try:
-            if not isinstance(step, ActionStep):
-                from playhead.connectors.programs.running import run_program
+        call = self._calls.get(attempt.step)
+        return self._perform_unprepared(attempt) if call is None else call.perform(attempt)
 
+    async def _perform_unprepared(self, attempt: Attempt) -> Result:
+        try:
+            if isinstance(step := attempt.step, ActionStep):
+                return await self._prepare(attempt.workfile, step, attempt.folder).perform(attempt)
+            from playhead.connectors.programs.running import run_program
+
+            with closing(AttemptFiles(self._shared.services, attempt.run_id)) as files:
                 return await run_program(attempt, step, files, self._deployed_secrets())
-            call = self._calls.get(step) or self._prepare(attempt.workfile, step, attempt.folder)
-            hidden, log = call.begin(attempt)
-            return await call.perform(attempt, hidden, files)
         except Exception as error:
             return results.unsuccessful(error, Hidden.named(attempt.workfile.pinned.secrets))
-        finally:
-            if log:
-                log.close()
-            files.close()
 
     async def close(self) -> None:
         """Call this once no attempt is in flight."""

@@ -76,6 +76,8 @@ def is_large(value: object) -> bool:
     """Whether the work on bytes, or on what `plain` takes, would be felt. It looks no further than that."""
     if type(value) in _SCALARS:
         return False
+    if type(value) is bytes:
+        return len(value) > FELT_BYTES
     room = FELT_BYTES
     pending: list[Any] = [(value,)]
     for holder in pending:

@@ -126,12 +126,11 @@ async def _supervise(
     """Wait until the group may be killed. A cancellation while it is being stopped goes straight through."""
     try:
         ends: list[asyncio.Future[Any]] = [group.exited, output.overflowed]
-        async with deadlines.timeout(timeout):
+        with deadlines.Timeout(timeout):
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         if not (output.overflowed.done() or group.drained.done()):
-            with suppress(TimeoutError):
-                async with deadlines.timeout(LINGER_SECONDS):
-                    await asyncio.wait([group.drained])
+            with suppress(TimeoutError), deadlines.Timeout(LINGER_SECONDS):
+                await asyncio.wait([group.drained])
         return "ended"
     except TimeoutError:
         ending: Literal["timeout", "cancelled"] = "timeout"

@@ -1,7 +1,7 @@
 """The attempts of one tree that are in flight, each as a task."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Protocol
 
@@ -27,7 +27,7 @@ GRACE_SECONDS = 5.0
 
 
 class Performing(Protocol):
-    async def perform(self, attempt: Attempt) -> Result: ...
+    def perform(self, attempt: Attempt) -> Awaitable[Result]: ...
 
 
 class Attempts:

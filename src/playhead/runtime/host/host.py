@@ -97,6 +97,13 @@ class Host:
             self._pumping = True
             self.loop.call_soon(self._pump, context=self._context)
 
+    def wake_after_attempt(self, owned: OwnedTree) -> None:
+        """If no other is in flight, none could share the commit, so it waits for no round of the loop."""
+        if self._pumping or self.slots.used:
+            return self.wake(owned)
+        self._awake[owned], self._pumping = None, True
+        return self._context.run(self._pump)
+
     def look_for_mail(self, tree: str) -> None:
         # A change that waits for a lock may readdress letters. Its receipt will tell of them.
         if (owned := self.trees.get(tree)) and owned.epoch and owned not in self._blocked:

@@ -1,6 +1,7 @@
-"""The `http` connector's actions. `client` does the work, and is imported only then."""
+"""The `http` connector's actions. `sending` does the work, and is imported only then."""
 
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta
@@ -22,6 +23,13 @@ from playhead.values.files import FileValue
 CONTRACT_VERSION = "1"
 
 
+@cache
+def _sender() -> Callable[..., Awaitable[Response]]:
+    from playhead.connectors.builtin.http.sending import send
+
+    return send
+
+
 def _request(method: str, *, idempotent: bool) -> Callable[..., Awaitable[Response]]:
     async def request(
         context: Invocation,
@@ -40,29 +48,9 @@ def _request(method: str, *, idempotent: bool) -> Callable[..., Awaitable[Respon
         parse: Parse = None,
     ) -> Response:
         context.sent = False
-        from playhead.connectors.builtin.http.client import Client, require_written_origin
-        from playhead.connectors.builtin.http.request import Request, address, content
-        from playhead.connectors.builtin.http.response import Reading
-
-        uploaded = []
-        if multipart is not None or isinstance(body, dict):
-            from playhead.connectors.builtin.http import uploads
-
-            if multipart is not None:
-                uploaded.append(uploads.multipart_content(uploads.form_parts(multipart, context.files)))
-            if isinstance(body, dict):
-                uploaded.append(uploads.file_content(body, context.files))
-                body = None
-        prepared = Request(
-            method,
-            address(context.config.get("base_url"), url, path, query),
-            headers or {},
-            content(json, form, body, *uploaded),
+        return await _sender()(
+            context, method, url, path, query, headers, json, form, body, multipart, accept, encoding, parse
         )
-        require_written_origin(prepared, context)
-        pinned = context.workfile.actions(context.connector)[method.lower()].input
-        reading = Reading(accept, encoding, parse, knows_files="multipart" in pinned["properties"])
-        return await context.shared.get(Client).perform(prepared, reading, context)
 
     request.__doc__ = f"Send a {method} request."
     return action(idempotent=idempotent, timeout=60)(request)

@@ -1,22 +1,19 @@
 """Carries an `http` action through authentication and redirects."""
 
-import os
-from collections.abc import Iterator
-from contextlib import suppress
-
+from msgspec.structs import replace
 from yarl import URL
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome, PossibleEffect
 from playhead.connectors.builtin.http.auth import Authority
 from playhead.connectors.builtin.http.contract import Response
-from playhead.connectors.builtin.http.origins import HARMLESS_HEADERS, has_credentials, written_site
+from playhead.connectors.builtin.http.origins import HARMLESS_HEADERS
 from playhead.connectors.builtin.http.request import Request, header_lines, parse_url
 from playhead.connectors.builtin.http.response import Answer, Reading
 from playhead.connectors.builtin.http.transport import Transport
 from playhead.connectors.builtin.network import NOT_IDEMPOTENT
 from playhead.connectors.bulk import digested
 from playhead.connectors.invocation import Invocation
-from playhead.definition.workflow import ActionStep
+from playhead.values.json import Json
 
 MAX_REDIRECTS = 10
 
@@ -24,7 +21,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _GONE = (404, 410)
 _RETRIED_CODES = ("unavailable", "rate_limited", "error")
 
-_Origin = tuple[str, str | None, int | None]
+Origin = tuple[str, str | None, int | None]
 
 
 class Client:
@@ -33,14 +30,17 @@ class Client:
         self._authority = Authority(self._transport)
 
     async def perform(self, first: Request, reading: Reading, context: Invocation) -> Response:
-        base_url = context.config.get("base_url")
-        home = _origin(parse_url(base_url.strip()) if base_url else first.url)
         request, acted = first, False
         if context.files.expected:
             await context.files.fill()
         try:
             for _ in range(MAX_REDIRECTS + 1):
-                answer = await self._send(request, reading, context, at_home=_origin(request.url) == home)
+                config = context.config if context.config and _is_at_home(request, first, context) else {}
+                if config.get("auth"):
+                    answer = await self._send_authorized(request, reading, context, config)
+                else:
+                    whole = _completed(request, context, config, None)
+                    answer = await self._transport.send(whole, reading, context)
                 if reading.succeeds(answer.status):
                     body = answer.file or await digested(answer.data, answer.body)
                     return {"status": answer.status, "headers": answer.headers, "body": body}
@@ -66,66 +66,52 @@ class Client:
     async def close(self) -> None:
         await self._transport.close()
 
-    async def _send(
-        self, request: Request, reading: Reading, context: Invocation, *, at_home: bool
+    async def _send_authorized(
+        self, request: Request, reading: Reading, context: Invocation, config: Json
     ) -> Answer:
-        config = context.config if at_home else {}
-        automatic = {
-            "Content-Type": request.content and request.content.type,
-            "Idempotency-Key": context.key if request.method in NOT_IDEMPOTENT else None,
-        }
-
-        async def send(authorization: str | None) -> Answer:
-            layers = automatic, {"Authorization": authorization}, config.get("headers", {}), request.headers
-            headers, content = header_lines(*layers), request.content
-            for name, value in headers.items():
-                if content and name.lower() == "content-type":
-                    content, headers[name] = content.labelled(value), content.label(value)
-            sent = request._replace(headers=headers, content=content)
-            return await self._transport.send(sent, reading, context)
-
-        auth = config.get("auth")
-        if not auth:
-            return await send(None)
-        may_be_revoked = self._authority.has_token(auth)
-        authorization = await self._authority.header(auth, context)
+        auth, authority, send = config["auth"], self._authority, self._transport.send
+        may_be_revoked = authority.has_token(auth)
+        authorization = await authority.header(auth, context)
         sent_before = context.sent
-        answer = await send(authorization)
+        answer = await send(_completed(request, context, config, authorization), reading, context)
         if answer.status == 401 and may_be_revoked:
             context.sent = sent_before  # it was refused, so sending it with a new token repeats nothing
-            answer = await send(await self._authority.header(auth, context, refused=authorization))
+            authorization = await authority.header(auth, context, refused=authorization)
+            answer = await send(_completed(request, context, config, authorization), reading, context)
         return answer
 
 
-def require_written_origin(request: Request, context: Invocation) -> None:
-    """`check` refuses what it can see of this, but it does not see a computed config or a stored plan."""
-    config = context.config
-    if config.get("base_url") or not has_credentials(config, config.get("headers", ())):
-        return
-    if _origin(request.url) not in _written_origins(context):
-        raise ActionError(
-            "invalid_input",
-            f"{request} was not sent: the connector {context.connector} has credentials, and the workfile "
-            "does not give that origin for them. Give the connector a base_url.",
-        )
+def _is_at_home(request: Request, first: Request, context: Invocation) -> bool:
+    base_url = context.config.get("base_url")
+    return origin_of(request.url) == origin_of(parse_url(base_url.strip()) if base_url else first.url)
 
 
-def _written_origins(context: Invocation) -> Iterator[_Origin]:
-    for step in context.workfile.steps.values():
-        if isinstance(step, ActionStep) and step.connector == context.connector:
-            site = written_site(step.arguments, lambda name: os.environ.get(name, ""))
-            with suppress(ActionError):  # it is no URL
-                yield _origin(parse_url(site or ""))
+def _completed(request: Request, context: Invocation, config: Json, authorization: str | None) -> Request:
+    """With all its headers, as they are sent."""
+    content, automatic = request.content, {}
+    if content:
+        automatic["Content-Type"] = content.type
+    if request.method in NOT_IDEMPOTENT:
+        automatic["Idempotency-Key"] = context.key
+    if authorization is not None:
+        automatic["Authorization"] = authorization
+    if not (automatic or config or request.headers):
+        return request
+    headers = header_lines(automatic, config.get("headers", {}), request.headers)
+    for name, value in headers.items():
+        if content and name.lower() == "content-type":
+            content, headers[name] = content.labelled(value), content.label(value)
+    return Request(request.method, request.url, headers, content)
 
 
 def _redirected(request: Request, answer: Answer) -> Request:
     url = parse_url(answer.headers["location"], base=str(request.url))
-    if _origin(url) != _origin(request.url):
+    if origin_of(url) != origin_of(request.url):
         kept = {name: value for name, value in request.headers.items() if name.lower() in HARMLESS_HEADERS}
-        request = request._replace(headers=kept)
+        request = replace(request, headers=kept)
     if _method_after(answer) != request.method:
         return Request("GET", url, {**request.headers, "content-type": None}, None)
-    return request._replace(url=url)
+    return replace(request, url=url)
 
 
 def _method_after(redirect: Answer) -> str:
@@ -133,5 +119,5 @@ def _method_after(redirect: Answer) -> str:
     return "GET" if (status == 303 and method != "HEAD") or (status < 303 and method == "POST") else method
 
 
-def _origin(url: URL) -> _Origin:
+def origin_of(url: URL) -> Origin:
     return url.scheme, url.raw_host, url.port

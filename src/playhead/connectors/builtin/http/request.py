@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 from yarl import URL
 
 from playhead.connectors.api import ActionError
@@ -50,7 +50,7 @@ class Content(NamedTuple):
         return self._replace(data=self.rewrite(charset))
 
 
-class Request(NamedTuple):
+class Request(Struct):
     method: str
     url: URL
     headers: Mapping[str, Json]

@@ -2,10 +2,10 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome, PossibleEffect, Unsuccessful
 from playhead.connectors.builtin.http.request import Request
@@ -20,8 +20,7 @@ ERROR_BODY_BYTES = limits.MIB
 _QUOTED_CHARACTERS = 200
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(Struct):
     """The arguments that say how to take an answer."""
 
     accept: list[int] | None = None
@@ -41,7 +40,7 @@ class Reading:
         return status < 300 or status in (self.accept or ())
 
 
-class Answer(NamedTuple):
+class Answer(Struct):
     request: Request
     reading: Reading
     status: int

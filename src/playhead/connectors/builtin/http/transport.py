@@ -9,6 +9,7 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 import aiohttp
 from aiohttp.connector import Connection
+from msgspec import Struct
 from yarl import URL
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome
@@ -28,9 +29,9 @@ class _Dropped(Exception):
     """A lost connection, under a name that aiohttp does not answer by sending the request again."""
 
 
-class _Sending:
-    def __init__(self, context: Invocation | None) -> None:
-        self.context, self.has_connected = context, False
+class _Sending(Struct):
+    context: Invocation | None
+    has_connected: bool = False
 
 
 _sending: ContextVar[_Sending] = ContextVar("sending")
@@ -114,9 +115,9 @@ async def _streamed(pieces: tuple[bytes | File, ...]) -> AsyncIterator[bytes]:
 
 
 async def _in_memory(request: Request, response: aiohttp.ClientResponse, wanted: bool) -> bytes:
-    data = bytearray()
-    async for chunk in response.content.iter_any():  # counted after decompression
-        data += chunk
+    data, content = bytearray(), response.content
+    while not content.at_eof() or content.exception():
+        data += await content.readany()  # counted after decompression
         if not wanted and len(data) > ERROR_BODY_BYTES:
             break
         if len(data) > limits.VALUE_BYTES:
@@ -136,9 +137,10 @@ async def _answer(
         body = await _in_memory(request, response, wanted)
     headers: dict[str, str] = {}
     for raw_name, raw_value in response.raw_headers:
-        name, value = raw_name.decode(errors="replace").lower(), raw_value.decode(errors="replace")
-        between = "\n" if name == "set-cookie" else ", "  # a cookie may hold commas
-        headers[name] = headers[name] + between + value if name in headers else value
+        name, value = raw_name.decode("utf-8", "replace").lower(), raw_value.decode("utf-8", "replace")
+        if name in headers:  # a cookie may hold commas
+            value = headers[name] + ("\n" if name == "set-cookie" else ", ") + value
+        headers[name] = value
     data, file = (b"", body) if isinstance(body, File) else (body, None)
     return Answer(request, reading, response.status, headers, media_type, response.charset, data, file)
 
