@@ -32,6 +32,7 @@ class Performer:
         self._deployed_secrets = deployed_secrets
         self._requirements: dict[AnyStep, Requirements] = {}
         self._calls: dict[AnyStep, ActionCall] = {}
+        self.unhindered: set[AnyStep] = set()  # have passed `check`, and nothing can ever stop their dispatch
         self._shared = Shared(services, {} if resources is None else resources)
 
     def check(self, workfile: Workfile, step: AnyStep, folder: str, accepted: Mapping[str, str]) -> None:
@@ -44,10 +45,13 @@ class Performer:
             if len(self._requirements) >= _CACHED_STEPS:
                 self._requirements.clear()
                 self._calls.clear()
+                self.unhindered.clear()
             requirements = self._requirements[step] = Requirements(workfile, step)
         requirements.check(folder, accepted)
         if step not in self._calls and isinstance(step, ActionStep):
             self._prepare(workfile, step, folder)
+        if requirements.are_met_for_good and not (workfile.makes_links or workfile.workflow.limits):
+            self.unhindered.add(step)
 
     def perform(self, attempt: Attempt) -> Coroutine[Any, Any, Result]:
         """Raises nothing but CancelledError. A cancelled program that exits with 0 has still succeeded."""

@@ -38,6 +38,11 @@ class Requirements:
         if workfile.pins.secrets:
             self._secrets = sorted({*secrets.named_in(step.arguments), *secrets.named_in(config)})
 
+    @property
+    def are_met_for_good(self) -> bool:
+        """Once `check` has passed: whether it has nothing to look at that can change."""
+        return not (self._secrets or self._packages or (self._met and self._met.folder))
+
     def check(self, folder: str, accepted: Mapping[str, str]) -> None:
         if self._secrets and (unset := [name for name in self._secrets if name not in os.environ]):
             subject = f"secret {unset[0]} is" if len(unset) == 1 else f"secrets {', '.join(unset)} are"

@@ -31,6 +31,8 @@ class _Tally(Struct):
 _Path = list[str | int]
 _Builder = Callable[[Scope, _Tally], Json]
 
+_SIZED = frozenset((str, list, dict))  # there are no more numbers in a value than expressions in its source
+
 _compiler = Compiler(render)
 
 
@@ -116,7 +118,7 @@ class _ValueCompiler:
         def build(scope: Scope, tally: _Tally) -> Json:
             try:
                 value = evaluate(scope, Evaluation(library, tally.links, bounds.WORK))
-                if is_part:
+                if is_part and type(value) in _SIZED:
                     tally.size += measure(value, levels=levels)[0]
                     check_size(tally.size)
             except NoValue as error:

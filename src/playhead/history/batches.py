@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from playhead.history.events import TYPES, Event
-from playhead.history.packing import LARGE_BYTES, MAY_BE_LARGE, Packer
+from playhead.history.packing import LARGE_BYTES, MAY_BE_LARGE, Packer, is_plainly_small
 from playhead.values.errors import DamagedHistory
 from playhead.values.json import encode
 
@@ -29,14 +29,12 @@ def encode_batch(events: list[Event], packer: Packer) -> bytes:
     stored, small = events.copy(), None  # a step's output is mostly the result that came just before
     for index, event in enumerate(events):
         for field in event.values:
-            value = getattr(event, field)
-            if type(value) not in MAY_BE_LARGE or value is small:
-                continue
-            if hash := packer.link_to(value):
-                links.append((hash, index, field))
-                stored[index] = msgspec.structs.replace(stored[index], **{field: None})
-            else:
-                small = value
+            if type(value := getattr(event, field)) in MAY_BE_LARGE and value is not small:
+                if is_plainly_small(value) or not (hash := packer.link_to(value)):
+                    small = value
+                else:
+                    links.append((hash, index, field))
+                    stored[index] = msgspec.structs.replace(stored[index], **{field: None})
     return encode_linked(stored, links)
 
 

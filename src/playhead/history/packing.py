@@ -78,7 +78,7 @@ class Packer:
             """A copy of it, so that it is never taken for a value that has been seen."""
             holder = holder.copy()
             for key, item in holder.items() if type(holder) is dict else enumerate(holder):
-                if type(item) not in MAY_BE_LARGE or _is_plainly_small(item):
+                if type(item) not in MAY_BE_LARGE or is_plainly_small(item):
                     continue
                 if len(path) + 1 < levels and type(item) is not str and id(item) not in self._by_id:
                     holder[key] = pack(item, [*path, key])
@@ -129,7 +129,7 @@ class Packer:
 
     def _pack(self, value: Json, depth: int) -> _Large | None:
         kind = type(value)
-        if kind not in MAY_BE_LARGE or _is_plainly_small(value):
+        if kind not in MAY_BE_LARGE or is_plainly_small(value):
             return None
         if large := self._by_id.get(id(value)):
             self._by_id.move_to_end(id(value))
@@ -237,7 +237,7 @@ def _joined(pieces: list[Json]) -> Json:
     return whole
 
 
-def _is_plainly_small(value: Json) -> bool:
+def is_plainly_small(value: Json) -> bool:
     if type(value) is str:
         return len(value) < LARGE_BYTES
     room, pending = LARGE_BYTES, [value]

@@ -96,9 +96,15 @@ class Commits:
             if checkpoints:
                 self._each(_KEEP_CHECKPOINT, [row for change in changes for row in change.checkpoints])
             if further := [change for change in changes if change.is_more_than_events or change.release]:
-                self._append(further, receipts)
+                rare = [change for change in further if change.is_more_than_runs]
+                for change in rare:
+                    if change.readdress:
+                        change.readdress()
+                self._record_runs(further)
+                if rare:
+                    self._append(rare, receipts)
                 self._end([change.tree for change in further if change.ended], receipts)
-                self._reach_others(further, lanes, receipts)
+                self._reach_others(further if lanes else rare, lanes, receipts)
                 self._release([c for c in further if c.releases(receipts[c.tree])])
         return receipts
 
@@ -139,15 +145,14 @@ class Commits:
                 Files(self._db).let_go(change.upload[:1])
         return {change.tree: Receipt(1, 0) for change in changes}
 
-    def _append(self, changes: list[Change], receipts: dict[str, Receipt]) -> None:
-        each = self._each
-        for change in changes:
-            if change.readdress:
-                change.readdress()
+    def _record_runs(self, changes: list[Change]) -> None:
         self._db.execute_together(
             runs.INSERT, [astuple(run) for c in changes for run in c.runs if run.id != c.tree]
         )
         self._db.execute_together(_SET_STATUSES, [row for change in changes for row in change.statuses])
+
+    def _append(self, changes: list[Change], receipts: dict[str, Receipt]) -> None:
+        each = self._each
         each(
             "UPDATE runs SET rests_until = ? WHERE id = ?",
             [row for change in changes for row in change.rests],

@@ -206,6 +206,8 @@ class Change(Struct):
     runs: list[RunRow] = []  # new ones, parents first
     statuses: list[tuple[str, int | None, str | None, str]] = []  # status, ended_at, error_code, run
     contents: Contents | None = None  # of a new tree's resolution, asked for if the store lacks them
+
+    # From here on, what a plain run's start and end have none of.
     upload: tuple[str, list[str]] | None = None  # the holder and hashes of a new tree's files
     readdress: Callable[[], None] | None = None  # changes what the store has for the tree already
     rests: list[tuple[int | None, str]] = []  # until when, and the child; None if it no longer does
@@ -236,7 +238,12 @@ class Change(Struct):
     def is_more_than_events(self) -> bool:
         return any(astuple(self)[_FURTHER])
 
+    @property
+    def is_more_than_runs(self) -> bool:
+        return any(astuple(self)[_RARE])
 
+
+_RARE = slice(Change.__struct_fields__.index("upload"), None)
 _FURTHER = slice(Change.__struct_fields__.index("ended"), None)
 
 

@@ -199,6 +199,8 @@ class Runner:
         return None
 
     def _obstacle(self, run: LiveRun, frame: AttemptFrame[Any]) -> str | None:
+        if frame.step in self._performer.unhindered and self._before_dispatch is None:
+            return None
         is_here = getattr(frame.step, "queue", None) is None
         if is_here and (hindrance := self.hindrance(run, frame.step, run.top.machine.root.accepted)):
             return hindrance
