@@ -66,7 +66,7 @@ def _short(version: str) -> str:
 
 
 def installed_pins(group: str, pins: Mapping[str, CodePin]) -> list[InstalledPin]:
-    return [InstalledPin(group, pin) for pin in pins.values() if pin.origin in ("installed", "module")]
+    return [InstalledPin(group, pin) for pin in pins.values() if pin.is_installed]
 
 
 def moved_versions(pinned: Pinned, accepted: Mapping[str, str]) -> dict[str, str]:
@@ -112,7 +112,7 @@ def missing_filters(workfile: Workfile, folder: str) -> str | None:
     """Why this process cannot evaluate the workfile's expressions, or None if it can."""
     for pin in workfile.pins.filters.values():
         try:
-            if pin.origin in ("installed", "module"):
+            if pin.is_installed:
                 InstalledPin(loading.FILTER_GROUP, pin).require({})
             elif pin.origin == "local":
                 _filters(workfile, pin, folder)
@@ -122,7 +122,7 @@ def missing_filters(workfile: Workfile, folder: str) -> str | None:
 
 
 def _filters(workfile: Workfile, pin: CodePin, folder: str) -> loading.FilterPackage:
-    if pin.origin in ("installed", "module"):
+    if pin.is_installed:
         return loading.installed_filters(pin.use, pin.origin)
     if (key := (folder, *pin.hashes())) not in _local_filters:
         source = workfile.pinned.read(pin.version)

@@ -26,7 +26,7 @@ class Requirements:
         if isinstance(step, ActionStep):
             config = workfile.workflow.configs.get(step.connector)
             pin = workfile.pins.connectors[step.connector]
-            if pin.origin in ("installed", "module"):
+            if pin.is_installed:
                 self._packages.append(InstalledPin(CONNECTOR_GROUP, pin))
             elif pin.origin == "builtin" and pin.use in BUILTIN_CONNECTORS:
                 needs = getattr(builtin_module(pin.use), "needs", None)

@@ -109,6 +109,10 @@ class Pinned:
         return [self.resolution, *callees]
 
     @cached_property
+    def has_installed_filters(self) -> bool:
+        return any(pin.is_installed for pins in self.all_pins() for pin in pins.filters.values())
+
+    @cached_property
     def secrets(self) -> list[str]:
         return sorted({name for pins in self.all_pins() for name in pins.secrets})
 

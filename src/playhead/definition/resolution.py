@@ -35,6 +35,11 @@ class CodePin(Pin, omit_defaults=True):
     document: str | None = None  # the hash of what they were made from: an OpenAPI document, a list of tools
     imports: dict[str, dict[str, str]] = {}  # the local modules and packages that it imports: path to hash
 
+    @property
+    def is_installed(self) -> bool:
+        """Whether a run has no copy of its code."""
+        return self.origin in ("installed", "module")
+
     def hashes(self) -> Iterator[str]:
         if self.origin == "local":
             yield self.version

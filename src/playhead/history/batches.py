@@ -16,8 +16,8 @@ from playhead.values.json import encode
 EventLink = tuple[str, int, str]  # a value's hash, the event's index and its field
 
 _FEW = 12
-# Compressing less than this saves about 100 bytes, and takes a tenth of a step's time.
-_STORED_BYTES = 512
+# Compressing less than this saves a few hundred bytes, and takes a third as long as the step's turns.
+_STORED_BYTES = 1024
 _STORED = struct.Struct("<3sHH")
 
 

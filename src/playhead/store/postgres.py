@@ -102,9 +102,12 @@ class Postgres(Database):
         return self._exchange(sql, parameters)
 
     def _exchange(self, sql: str | None, parameters: Row) -> psycopg.RawCursor[Any]:
-        with self._failures():
-            if sql is not None and not self._unsent:
+        if sql is not None and not self._unsent:
+            try:  # without `with`, as each step of a chain comes by here
                 return self._cursor.execute(_numbered(sql), parameters)
+            except (psycopg.Error, UnicodeEncodeError) as error:
+                raise self._failure(error) from error
+        with self._failures():
             self._has_begun, first = True, None
             try:
                 with self._connection.pipeline():
@@ -129,14 +132,17 @@ class Postgres(Database):
     def _failures(self) -> Iterator[None]:
         try:
             yield
-        except (psycopg.DataError, psycopg.errors.ProgramLimitExceeded, UnicodeEncodeError) as error:
-            raise InvalidInput(f"The store cannot hold that: {_cause(error)}.") from error
-        except psycopg.errors.LockNotAvailable as error:
-            raise self.busy() from error
-        except psycopg.Error as error:
-            kind = Deadlock if isinstance(error, psycopg.errors.DeadlockDetected) else StoreError
-            kind = Disconnected if self._connection.closed else kind
-            raise kind(f"The store {self.location} failed: {_cause(error)}.") from error
+        except (psycopg.Error, UnicodeEncodeError) as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> Exception:
+        if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded | UnicodeEncodeError):
+            return InvalidInput(f"The store cannot hold that: {_cause(error)}.")
+        if isinstance(error, psycopg.errors.LockNotAvailable):
+            return self.busy()
+        kind = Deadlock if isinstance(error, psycopg.errors.DeadlockDetected) else StoreError
+        kind = Disconnected if self._connection.closed else kind
+        return kind(f"The store {self.location} failed: {_cause(error)}.")
 
     def query(self, sql: str, parameters: Row = ()) -> list[Any]:
         return self._run(sql, parameters).fetchall()

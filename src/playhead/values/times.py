@@ -30,7 +30,7 @@ def parse_duration(value: Json) -> float:
         )
     if seconds > _LONGEST_SECONDS:
         raise ValueError(f"{describe(value)} is longer than the limit of 1,000 years")
-    return round(float(seconds), 6)
+    return round(seconds, 6) if seconds % 1 else float(seconds)  # rounding is slow, by way of text
 
 
 def format_duration(seconds: float) -> str:
@@ -57,6 +57,7 @@ def from_datetime(moment: datetime) -> int:
     return (moment - _EPOCH) // _MILLISECOND
 
 
+@lru_cache(64)
 def format_instant(instant: int) -> str:
     second, rest = divmod(instant, 1000)
     return f"{_second_text(second)}.{rest:03}Z"

@@ -84,6 +84,8 @@ class ForEachFrame(LoopFrame[ForEachStep]):
                 child.cancel("sibling")
 
     def _advance(self) -> None:
+        if self.queued and self.children:
+            return
         if self.begun < len(self.items) and not (self.is_halted() or self.cancelling):
             if len(self.children) < self.limit:
                 self.request_turn()

@@ -225,7 +225,7 @@ class OwnedTree:
 
     def _on_ended(self, run: LiveRun, ended: AttemptEnded) -> None:
         self._unrecorded[run.id, ended.step, ended.attempt] = ended
-        self.tree.inputs.append((run, ended))
+        self.tree.put(run, ended)
         self._host.wake_after_attempt(self)
 
     def _on_log(self, line: LogLine) -> None:

@@ -176,8 +176,9 @@ class Runner:
         return True
 
     def _missing_filters(self, top: LiveRun) -> str | None:
+        pinned = top.machine.workfile.pinned
         try:
-            for pins in top.machine.workfile.pinned.all_pins():
+            for pins in pinned.all_pins() if pinned.has_installed_filters else ():
                 for package in installed_pins(FILTER_GROUP, pins.filters):
                     package.require(top.machine.root.accepted)
         except DispatchFailure as failure:
