@@ -10,6 +10,8 @@ _OUTCOMES = {"succeeded": 14, "failed": 4, "ambiguous": 2}
 
 
 class World:
+    unhindered = ()  # any dispatch can fail here
+
     def __init__(self, scene):
         self._scene = scene
 
