@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from itertools import pairwise
 from typing import cast
 
@@ -20,7 +19,7 @@ from playhead.definition.workflow import (
     is_race,
 )
 from playhead.history import events
-from playhead.history.effects import KEEPABLE, Impact, past_impact_of, undo_outcome
+from playhead.history.effects import KEEPABLE, Impact, past_impact_of
 from playhead.history.events import AttemptEnded, AttemptStarted, Event, Injected, RunStarted, StepEnded
 from playhead.lineage.items import Alignment, hashes_of
 from playhead.lineage.ledger import (
@@ -45,9 +44,10 @@ from playhead.lineage.requests import means_of
 from playhead.lineage.sealing import Sealer, result_of
 from playhead.lineage.sites import Site, is_concurrent, sites_of
 from playhead.lineage.standing import Course
+from playhead.lineage.undoing import Undos
 from playhead.machine.machine import run_names
 from playhead.values.json import Json
-from playhead.values.positions import enclosing, inside, place_of, renumbered, without_visits
+from playhead.values.positions import enclosing, inside, name_under, place_of, renumbered, without_visits
 
 _COMPUTED = (
     events.Guard,
@@ -57,7 +57,7 @@ _COMPUTED = (
     events.ChildStarted,
     events.WaitStarted,
 )
-_BY_PLACE = "_requests _flying _held _waits _items rounds _failures _nested _undoable _undoing".split()  # noqa: SIM905
+_BY_PLACE = "_requests _flying _held _waits _items rounds _failures _nested".split()  # noqa: SIM905
 
 
 class Compiler:
@@ -77,12 +77,11 @@ class Compiler:
         self.rounds: dict[str, int] = {}  # how many iterations each loop has begun
         self._failures: dict[str, list[Json]] = defaultdict(list)  # of each `for_each`
         self._nested: dict[str, Handled] = {}  # what has ended within each step that has a handler
-        self._undoable: dict[str, list[str]] = defaultdict(list)  # the keys that each `undo` would reverse
-        self._undoing: dict[str, list[tuple[Site, StepEnded]]] = {}
+        self._undos = Undos(self._sealer)
         self._restating: set[str] = set()  # runs
-        # The keys of given outputs: those that the run has by position, and those that go with their items.
-        self._fixed: set[str] = set()
-        self._moving = {key for key in entries if key.endswith(GIVEN)}
+        self._fixed: set[str] = set()  # the keys of outputs that the run has by position, and not by item
+        self._given_within: dict[str, set[str]] = defaultdict(set)  # the keys of all, by each place around
+        self._note_given(entries)
 
     def upgrade(self, relocation: Relocation) -> None:
         """The events from here on are those of a successor. Raises InvalidInput."""
@@ -94,9 +93,7 @@ class Compiler:
             wait.sealed = True
         self._workfile = relocation.new
         self.course.upgrade(relocation)
-        self._forget_places()
-        for keys in self._undoable.values():
-            keys[:] = filter(None, map(relocation.key, keys))
+        self._undos.upgrade(relocation)
         for name in _BY_PLACE:
             table = getattr(self, name)
             moved = relocation.keyed(dict.fromkeys(table) if isinstance(table, set) else table)
@@ -114,11 +111,7 @@ class Compiler:
         if any(site.role == "confirm" for site in sites):
             return None  # what a look-up found is out of date in any later run
         if undone := next((outer for outer, site in pairwise(sites) if site.role == "undo"), None):
-            # An `undo` belongs to its run: only what it came to is kept. A child succeeds only as a whole.
-            ends = self._undoing.setdefault(undone.place, [])
-            if isinstance(event, StepEnded) and (sites[-1].run == undone.run or event.status == "failed"):
-                ends.append((sites[-1], event))
-            return None
+            return self._undos.note(undone, sites[-1], event)  # it belongs to its run, but for its outcome
         if run in self._restating and isinstance(event, StepEnded):
             self.entries.setdefault(place + SEALED, Sealed(self.order, {"result": result_of(event)}))
             return None
@@ -132,8 +125,8 @@ class Compiler:
         """A fork of 0.1.0 may have a source that never ended."""
         for place in self._flying:
             self._took_effect(place, "possible", code="interrupted", unanswered=True)
-        for place in self._undoing:
-            self._reverse(place, "cancelled")
+        for place in self._undos.under_way:
+            self._undos.reverse(self.entries, place, "cancelled", self.order, self._held)
 
     def _about_the_run(self, run: str, prefix: str, event: Event) -> None:
         if isinstance(event, RunStarted):
@@ -144,6 +137,7 @@ class Compiler:
             for position, output in (event.inject or {}).items():
                 self.entries.setdefault(position + GIVEN, Given(0, output))
                 self._fixed.add(position + GIVEN)
+                self._note_given([position + GIVEN])
             self._restating.update([run] if event.upgraded_from else ())
         elif isinstance(event, events.Continued):
             self._restating.discard(run)
@@ -213,8 +207,7 @@ class Compiler:
             case StepEnded():
                 self._step_ended(place, sites, event)
             case events.Undone():
-                ends = [(inner.step, ended.status) for inner, ended in self._undoing.pop(place, ())]
-                self._undone(run, site, undo_outcome(site.step, event.status, ends))
+                self._undone(run, site, self._undos.outcome(site, event))
 
     def _passed_over(self, place: str, event: events.PassedOver) -> None:
         if event.past is None and place + SEALED in self.entries:
@@ -244,7 +237,7 @@ class Compiler:
         """Move each item's entries to the index that it has in this run."""
         hashes, prefix = hashes_of(self._items_of(loop)), loop.place + "."
         old = self.entries.get(loop.place + LISTED)
-        self._drop_outputs_beyond(prefix, len(hashes), isinstance(old, Listed))
+        self._drop_outputs_beyond(loop.place, len(hashes), isinstance(old, Listed))
         if not isinstance(old, Listed):
             self.entries[loop.place + LISTED] = Listed(0, hashes, len(hashes))
         elif old.hashes[: old.length] != hashes:
@@ -254,21 +247,24 @@ class Compiler:
                 place = place_in(key)
                 moved[renumbered(place, loop.place, moves) + key.removeprefix(place)] = self.entries.pop(key)
             self.entries |= moved | {loop.place + LISTED: alignment.listed()}
-            self._forget_places()
-            self._moving |= {key for key in moved if key.endswith(GIVEN)}
+            self._undos.forget_places()
+            self._note_given(moved)
 
-    def _drop_outputs_beyond(self, prefix: str, length: int, was_listed: bool) -> None:
+    def _note_given(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            for around in enclosing(place_in(key)) if key.endswith(GIVEN) else ():
+                self._given_within[around].add(key)
+
+    def _drop_outputs_beyond(self, loop: str, length: int, was_listed: bool) -> None:
         """They were given for no item, and those indices are for the items that leave the list."""
-        for key in self._fixed if was_listed else self._fixed | self._moving:
-            index = key.removeprefix(prefix).partition(".")[0] if key.startswith(prefix) else ""
-            if index.isdigit() and int(index) >= length:
+        for key in self._given_within.get(loop, ()):
+            index = name_under(key, loop)
+            if index.isdigit() and int(index) >= length and (key in self._fixed or not was_listed):
                 self.entries.pop(key, None)
 
     def _touch(self, key: str) -> None:
         self.course.touched[key] = self.order
-        for site in sites_of(self._workfile, place_in(key)):
-            if site.step.undo or self._sealer:  # an upgrade can give any step an `undo`
-                self._undoable[site.place].append(key)
+        self._undos.cover(sites_of(self._workfile, place_in(key)), [key])
 
     # Attempts.
 
@@ -361,26 +357,7 @@ class Compiler:
             self.enter(site.place, Work(self.order, run, "", "certain"))
         self.course.commits.note_undone(site.place)
         if outcome != "skipped":
-            self._reverse(site.place, outcome)
-
-    def _reverse(self, place: str, outcome: str) -> None:
-        for key in self._undoable.pop(place, ()):
-            work = self.entries.get(key)
-            if key.endswith(SEALED):
-                if self._sealer:
-                    self._sealer.forget(place_in(key))
-                self.entries.update({key: Sealed(self.order, {})} if work else {})
-            elif not isinstance(work, Work):
-                if outcome == "completed" or not isinstance(work, Given | Handled):
-                    self.entries.pop(key, None)
-            elif work.state != "undone":
-                # An undo in a fork that was held for other arguments may have been aimed elsewhere.
-                gone = outcome == "completed" and not work.unanswered and key not in self._held
-                gone &= work.state != "doubtful" or key == place  # the nearest `undo` has the last word
-                state = "undone" if gone else "possible" if work.state == "possible" else "doubtful"
-                self.entries[key] = structs.replace(
-                    work, state=state, key=None, outdates=self.order, undo_ran=True
-                )
+            self._undos.reverse(self.entries, site.place, outcome, self.order, self._held)
 
     # Ends, and what a handler will need of them.
 
@@ -392,31 +369,13 @@ class Compiler:
                 self._note_failure(site, self.rounds[site.place] - 1, event.error)
         if event.error:
             self.course.stood.add(place)
-            self._note_skipped_work(place)
+            self._undos.cover_skipped(sites_of(self._workfile, place), place, self.entries)
         if event.error is None and place + HANDLED in self.entries:
             del self.entries[place + HANDLED]
             self._touch(place + HANDLED)
         self._nested[place] = Handled(
             0, event.error, dict(event.results or {}), event.failures, event.commit, event.stop
         )
-
-    def _note_skipped_work(self, place: str) -> None:
-        """The run does not come to it, yet an `undo` of that step or of one around it reverses it."""
-        for site in sites_of(self._workfile, place):
-            if site.step.undo or self._sealer:
-                self._undoable[site.place] += self._work_within.get(place, ())
-
-    @cached_property
-    def _work_within(self) -> dict[str, list[str]]:
-        """By each place, the keys of the work at it and under it."""
-        found = defaultdict(list)
-        for key in (key for key, entry in self.entries.items() if isinstance(entry, Work)):
-            for around in (*enclosing(place_in(key), "./"), place_in(key)):
-                found[around].append(key)
-        return found
-
-    def _forget_places(self) -> None:
-        vars(self).pop("_work_within", None)
 
     def _step_ended(self, place: str, sites: list[Site], ended: StepEnded) -> None:
         site, course = sites[-1], self.course
