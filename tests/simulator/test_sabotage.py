@@ -3,7 +3,7 @@
 import pytest
 
 from playhead.history.effects import Impact
-from playhead.lineage import compiling, heir, past
+from playhead.lineage import compiling, heir, past, undoing
 from playhead.machine import checkpoint, frames
 from playhead.machine.machine import Machine
 from playhead.machine.steps import confirming
@@ -73,12 +73,12 @@ def test_a_fork_that_forgets_the_ledger_of_its_source_is_caught(monkeypatch):
 
 
 def test_a_fork_that_reuses_what_was_undone_is_caught(monkeypatch):
-    monkeypatch.setattr(compiling, "undo_outcome", lambda *_: "skipped")
+    monkeypatch.setattr(undoing, "undo_outcome", lambda *_: "skipped")
     assert_caught("lineage: .* was undone", 1000)
 
 
 def test_taking_a_skipped_undo_for_a_reversal_is_caught(monkeypatch):
-    monkeypatch.setattr(compiling, "undo_outcome", lambda step, status, ends: status)
+    monkeypatch.setattr(undoing, "undo_outcome", lambda step, status, ends: status)
     assert_caught("lineage: .* repeats", 1000)
 
 
