@@ -3,6 +3,7 @@ import itertools
 import json
 import socket
 import time
+import zlib
 from email.utils import formatdate
 
 import pytest
@@ -229,6 +230,13 @@ def test_cancelling_stops_a_request(bench, service):
         (Reply(200, b'"Zo\xeb"', labelled("application/json", "ISO-8859-1")), "Zoë"),
         (Reply(200, "[1]".encode("utf-16-le"), labelled("application/json", "utf-16le")), [1]),
         (Reply(200, gzip.compress(b"[1]"), JSON | {"Content-Encoding": "gzip"}), [1]),
+        (
+            Reply(200, gzip.compress(b"[1,") + gzip.compress(b"2]"), JSON | {"Content-Encoding": "GZIP"}),
+            [1, 2],
+        ),
+        (Reply(200, zlib.compress(b"[1]"), JSON | {"Content-Encoding": "deflate"}), [1]),
+        (Reply(200, b"", JSON | {"Content-Encoding": "gzip"}), None),
+        (Reply(200, b"[1]", JSON | {"Content-Encoding": "identity"}), [1]),
     ],
 )
 def test_bodies_that_come_back(http, service, reply, body):
@@ -283,6 +291,29 @@ def test_half_a_surrogate_pair_is_replaced_and_nothing_else(http, service):
         json.loads(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace") for text in texts
     ]
     assert http().result["body"] == {"cut \ufffd": expected}
+
+
+@pytest.mark.parametrize("parse", ["text", "file"])
+@pytest.mark.parametrize("headers", [{}, {"accept-encoding": "gzip"}])
+@pytest.mark.parametrize("missing", [1, 8, 2000])
+def test_a_gzipped_body_that_stops_short_is_no_success(http, service, parse, headers, missing):
+    packed = gzip.compress("".join(f"{number},row\n" for number in range(5000)).encode())
+    service.answers(Reply(200, iter([packed[:-missing]]), TEXT | {"Content-Encoding": "gzip"}))
+    result = http("post", parse=parse, headers=headers)
+    assert (result.outcome, result.code) == ("ambiguous", "connection_lost")
+
+
+def test_a_large_gzipped_body_comes_whole_in_whatever_pieces(http, service):
+    text = "x" * 3 * limits.MIB + "".join(map(str, range(50_000)))
+    packed = gzip.compress(text.encode())
+    pieces = (packed[start : start + 7001] for start in range(0, len(packed), 7001))
+    service.answers(Reply(200, pieces, TEXT | {"Content-Encoding": "gzip"}))
+    assert http().result["body"] == text
+
+
+def test_a_compression_that_was_not_asked_for_is_not_taken_for_the_body(http, service):
+    service.answers(Reply(200, b"abc", TEXT | {"Content-Encoding": "br"}))
+    assert http().outcome != "succeeded"
 
 
 def test_an_endless_or_inflating_body_is_too_large(http, service, monkeypatch):

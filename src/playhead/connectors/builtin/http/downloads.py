@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import aiohttp
 
 from playhead.connectors.api import PossibleEffect
+from playhead.connectors.builtin.http.inflating import Body
 from playhead.connectors.builtin.http.request import Request
 from playhead.connectors.builtin.http.response import Reading
 from playhead.connectors.files import AttemptFiles
@@ -39,9 +40,14 @@ def kind_of(media_type: str, reading: Reading) -> Kind:
 
 
 async def received(
-    request: Request, reading: Reading, response: aiohttp.ClientResponse, kind: Kind, files: AttemptFiles
+    request: Request,
+    reading: Reading,
+    response: aiohttp.ClientResponse,
+    stream: Body,
+    kind: Kind,
+    files: AttemptFiles,
 ) -> bytes | File:
-    piece = await _piece(response)
+    piece = await _piece(stream)
     if not piece and (reading.parse != "file" or request.method == "HEAD"):
         return b""
     is_whole = len(piece) < _PIECE_BYTES
@@ -52,7 +58,7 @@ async def received(
     if is_whole:
         return File(piece, name, media_type)
     may_be_text = kind == "either" and (response.charset or _begins_as_utf8(piece))
-    file = await _saved(request, response, piece, files, name, media_type)
+    file = await _saved(request, response, stream, piece, files, name, media_type)
     if may_be_text and file.size <= limits.VALUE_BYTES:
         data = await asyncio.to_thread(file.read_bytes)
         if await asyncio.to_thread(_is_text, data, response.charset):
@@ -63,6 +69,7 @@ async def received(
 async def _saved(
     request: Request,
     response: aiohttp.ClientResponse,
+    stream: Body,
     piece: bytes,
     files: AttemptFiles,
     name: str,
@@ -85,14 +92,14 @@ async def _saved(
         if max(size, response.content_length or 0) > limits.STREAMED_BYTES:
             raise refusal(f"more than the limit of {limits.STREAMED_BYTES // limits.MIB:,} MiB for a file")
         await asyncio.to_thread(append, piece)
-        piece = await _piece(response)
+        piece = await _piece(stream)
     return File(path, name, media_type)
 
 
-async def _piece(response: aiohttp.ClientResponse) -> bytes:
+async def _piece(stream: Body) -> bytes:
     """Shorter than _PIECE_BYTES only at the end."""
     piece = bytearray()
-    while len(piece) < _PIECE_BYTES and (chunk := await response.content.readany()):
+    while len(piece) < _PIECE_BYTES and (chunk := await stream.readany()):
         piece += chunk
     return bytes(piece)
 

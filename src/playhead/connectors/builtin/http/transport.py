@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
@@ -14,6 +14,7 @@ from yarl import URL
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome
 from playhead.connectors.builtin.http import downloads
+from playhead.connectors.builtin.http.inflating import Body, Inflating
 from playhead.connectors.builtin.http.request import Request
 from playhead.connectors.builtin.http.response import ERROR_BODY_BYTES, Answer, Reading
 from playhead.connectors.builtin.network import KEEP_ALIVE_SECONDS, LOOPBACK
@@ -23,6 +24,7 @@ from playhead.values.files import File
 from playhead.values.release import VERSION
 
 _HEADER_BYTES = 64 * limits.KIB
+_CODINGS = frozenset(("gzip", "deflate", "br", "zstd"))  # the last two fail, unless they were asked for
 
 
 class _Dropped(Exception):
@@ -56,7 +58,7 @@ class Transport:
             connector=_OneConnection(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),  # the attempt has its own
-            headers={"User-Agent": f"playhead/{VERSION}"},
+            headers={"User-Agent": f"playhead/{VERSION}", "Accept-Encoding": "gzip"},
             skip_auto_headers=["Content-Type"],
             max_field_size=_HEADER_BYTES,
         )
@@ -68,6 +70,7 @@ class Transport:
         if content and content.pieces:
             size = sum(piece.size if isinstance(piece, File) else len(piece) for piece in content.pieces)
             headers, data = {**headers, "Content-Length": str(size)}, _streamed(content.pieces)
+        is_unpacked = bool(headers) and _asks_for_more_than_gzip(headers)  # by aiohttp
         _sending.set(_Sending(context))
         try:
             async with self._session.request(
@@ -76,9 +79,12 @@ class Transport:
                 headers=headers,
                 data=data,
                 allow_redirects=False,
+                auto_decompress=is_unpacked,
                 proxy=self._proxy_for(request.url),
             ) as response:
-                return await _answer(request, reading, response, context)
+                coding = "" if is_unpacked else response.headers.get("Content-Encoding", "").lower()
+                stream = Inflating(response.content) if coding in _CODINGS else response.content
+                return await _answer(request, reading, response, stream, context)
         except (_Dropped, aiohttp.ClientError, OSError, ValueError) as error:
             if context and context.sent:
                 raise AmbiguousOutcome(
@@ -104,6 +110,11 @@ class Transport:
         return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def _asks_for_more_than_gzip(headers: Mapping[str, str]) -> bool:
+    asked = "".join(value for name, value in headers.items() if name.lower() == "accept-encoding").lower()
+    return "br" in asked or "zstd" in asked
+
+
 async def _streamed(pieces: tuple[bytes | File, ...]) -> AsyncIterator[bytes]:
     for piece in pieces:
         if isinstance(piece, File):
@@ -114,27 +125,31 @@ async def _streamed(pieces: tuple[bytes | File, ...]) -> AsyncIterator[bytes]:
             yield piece
 
 
-async def _in_memory(request: Request, response: aiohttp.ClientResponse, wanted: bool) -> bytes:
-    data, content = bytearray(), response.content
-    while not content.at_eof() or content.exception():
-        data += await content.readany()  # counted after decompression
+async def _in_memory(request: Request, status: int, stream: Body, wanted: bool) -> bytes:
+    data = bytearray()
+    while chunk := await stream.readany():
+        data += chunk  # counted after decompression
         if not wanted and len(data) > ERROR_BODY_BYTES:
             break
         if len(data) > limits.VALUE_BYTES:
             message = f"{request} answered with more than the limit of {limits.VALUE_BYTES // limits.MIB} MiB"
             message += ". Give `parse: file` to keep it as a file."
-            raise ActionError("too_large", message, details={"status": response.status, "body": None})
+            raise ActionError("too_large", message, details={"status": status, "body": None})
     return bytes(data)
 
 
 async def _answer(
-    request: Request, reading: Reading, response: aiohttp.ClientResponse, context: Invocation | None
+    request: Request,
+    reading: Reading,
+    response: aiohttp.ClientResponse,
+    stream: Body,
+    context: Invocation | None,
 ) -> Answer:
     media_type, wanted = response.content_type, reading.succeeds(response.status)
     if context and wanted and (kind := downloads.kind_of(media_type, reading)) != "text":
-        body = await downloads.received(request, reading, response, kind, context.files)
+        body = await downloads.received(request, reading, response, stream, kind, context.files)
     else:
-        body = await _in_memory(request, response, wanted)
+        body = await _in_memory(request, response.status, stream, wanted)
     headers: dict[str, str] = {}
     for raw_name, raw_value in response.raw_headers:
         name, value = raw_name.decode("utf-8", "replace").lower(), raw_value.decode("utf-8", "replace")
