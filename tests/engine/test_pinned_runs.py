@@ -1,5 +1,6 @@
 """Nothing that changes outside a run changes the run: files, deployments, zone data and packages."""
 
+import asyncio
 import shutil
 import subprocess
 import sys
@@ -171,3 +172,18 @@ def test_verifying_names_a_filter_package_that_is_missing_or_has_moved(bench, si
     moved = with_packages(bench, sites[1], "replay", "r", "--verify")
     assert moved.returncode == 5
     assert "are at version 2.0, and the run pinned 1.0" in moved.stderr
+
+
+def test_equal_workfiles_in_two_folders_each_have_their_own_connector(tmp_path):
+    code = "import playhead\n@playhead.action\ndef home():\n    return __file__.split('/')[-2]"
+    flow = "workfile: 1\nname: flow\nconnectors: {my: ./mine.py}\nsteps: [{id: a, action: my.home}]"
+    for name in "acme", "globex":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "mine.py").write_text(code)
+        (tmp_path / name / "flow.yaml").write_text(flow)
+
+    async def main():
+        async with playhead.Engine(tmp_path / "store.db") as engine:
+            return [(await engine.run(tmp_path / name / "flow.yaml")).output for name in ("acme", "globex")]
+
+    assert asyncio.run(main()) == ["acme", "globex"]

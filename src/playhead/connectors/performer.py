@@ -17,7 +17,7 @@ from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import ActionStep, AnyStep
 
 # A worker meets new resolutions for as long as it lives, so its caches start afresh at this size.
-_CACHED_STEPS = 20_000
+_MOST_CACHED = 60_000
 
 
 class Performer:
@@ -31,8 +31,8 @@ class Performer:
     ) -> None:
         self._deployed_secrets = deployed_secrets
         self._requirements: dict[AnyStep, Requirements] = {}
-        self._calls: dict[AnyStep, ActionCall] = {}
-        self.unhindered: set[AnyStep] = set()  # have passed `check`, and nothing can ever stop their dispatch
+        self._calls: dict[tuple[AnyStep, str], ActionCall] = {}  # by folder too: equal files share a plan
+        self.unhindered: set[tuple[AnyStep, str]] = set()  # have passed `check`, and always will
         self._shared = Shared(services, {} if resources is None else resources)
 
     def check(self, workfile: Workfile, step: AnyStep, folder: str, accepted: Mapping[str, str]) -> None:
@@ -40,22 +40,22 @@ class Performer:
 
         `accepted` has the versions that replace pinned ones, under "connectors/NAME" or "filters/NAME".
         """
+        if len(self._requirements) + len(self._calls) + len(self.unhindered) >= _MOST_CACHED:
+            self._requirements.clear()
+            self._calls.clear()
+            self.unhindered.clear()
         requirements = self._requirements.get(step)
         if requirements is None:
-            if len(self._requirements) >= _CACHED_STEPS:
-                self._requirements.clear()
-                self._calls.clear()
-                self.unhindered.clear()
             requirements = self._requirements[step] = Requirements(workfile, step)
         requirements.check(folder, accepted)
-        if step not in self._calls and isinstance(step, ActionStep):
+        if (step, folder) not in self._calls and isinstance(step, ActionStep):
             self._prepare(workfile, step, folder)
         if requirements.are_met_for_good and not (workfile.makes_links or workfile.workflow.limits):
-            self.unhindered.add(step)
+            self.unhindered.add((step, folder))
 
     def perform(self, attempt: Attempt) -> Coroutine[Any, Any, Result]:
         """Raises nothing but CancelledError. A cancelled program that exits with 0 has still succeeded."""
-        call = self._calls.get(attempt.step)
+        call = self._calls.get((attempt.step, attempt.folder))
         return self._perform_unprepared(attempt) if call is None else call.perform(attempt)
 
     async def _perform_unprepared(self, attempt: Attempt) -> Result:
@@ -75,7 +75,7 @@ class Performer:
 
     def _prepare(self, workfile: Workfile, step: ActionStep, folder: str) -> ActionCall:
         try:
-            call = self._calls[step] = ActionCall(workfile, step, folder, self._shared)
+            call = self._calls[step, folder] = ActionCall(workfile, step, folder, self._shared)
         except LoadError as error:
             place = workfile.pins.connectors[step.connector].use + (
                 f", line {error.line}" if error.line else ""

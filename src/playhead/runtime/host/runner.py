@@ -200,7 +200,10 @@ class Runner:
         return None
 
     def _obstacle(self, run: LiveRun, frame: AttemptFrame[Any]) -> str | None:
-        if frame.step in self._performer.unhindered and self._before_dispatch is None:
+        if (
+            self._before_dispatch is None
+            and (frame.step, run.machine.evaluator.folder) in self._performer.unhindered
+        ):
             return None
         is_here = getattr(frame.step, "queue", None) is None
         if is_here and (hindrance := self.hindrance(run, frame.step, run.top.machine.root.accepted)):
