@@ -187,12 +187,12 @@ class ActionCall:
             except GeneratorExit:
                 raise
             except BaseException as error:
-                if isinstance(error, Raised | Unsuccessful) or not deadlines.is_cancelling():
-                    raise self._reported(error.error if isinstance(error, Raised) else error) from None
-                # Whatever its clean-up raised, the action was stopped midway.
-                if timeout is not None and timeout.lift():
-                    raise self._timed_out(seconds or 0, context) from None
-                raise asyncio.CancelledError from error
+                if not isinstance(error, Raised | Unsuccessful):  # it may be that of a clean-up
+                    if timeout is not None and timeout.lift():
+                        raise self._timed_out(seconds or 0, context) from None
+                    if deadlines.comes_of_cancelling(error):
+                        raise asyncio.CancelledError from error
+                raise self._reported(error.error if isinstance(error, Raised) else error) from None
             finally:
                 if timeout is not None:
                     timeout.lift()

@@ -7,7 +7,7 @@ whoever is being waited for.
 import asyncio
 from collections.abc import Callable
 from typing import Any, cast
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 _TICK_SECONDS = 0.05
 
@@ -91,16 +91,18 @@ class Timeout:
 
     def __init__(self, seconds: float | None) -> None:
         self._task = cast("asyncio.Task[Any]", asyncio.current_task())
-        self._cancellations = self._task.cancelling()
         self._has_struck = False
         self._deadline = None if seconds is None else Deadline(seconds, self._strike)
 
     def lift(self) -> bool:
-        """Whether it has cancelled the task, and nobody else has."""
+        """Whether it has cancelled the task, and `stop` has not."""
         if self._deadline is not None:
             self._deadline.cancel()
-        has_struck, self._has_struck = self._has_struck, False
-        return has_struck and self._task.uncancel() <= self._cancellations
+        if not self._has_struck:
+            return False
+        self._has_struck = False
+        self._task.uncancel()
+        return self._task not in _stopped
 
     def __enter__(self) -> None:
         pass
@@ -114,7 +116,30 @@ class Timeout:
         self._task.cancel()
 
 
+_stopped: WeakSet[asyncio.Task[Any]] = WeakSet()
+
+
+def stop(task: asyncio.Task[Any]) -> None:
+    """Cancel it, and remember that: a TaskGroup cancels its task too, and may leave it looking cancelled."""
+    _stopped.add(task)
+    task.cancel()
+
+
+def is_stopped(task: asyncio.Task[Any] | None) -> bool:
+    return task in _stopped
+
+
+def comes_of_cancelling(error: BaseException) -> bool:
+    """Whether this task was stopped midway. An action may also raise CancelledError by itself."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, asyncio.CancelledError | TimeoutError):
+        cause = cause.__context__
+    return is_stopped(asyncio.current_task()) or (
+        isinstance(cause, asyncio.CancelledError) and is_cancelling()
+    )
+
+
 def is_cancelling() -> bool:
-    """Whether this task was told to stop. An action may also raise CancelledError by itself."""
+    """Whether anybody has told this task to stop."""
     task = asyncio.current_task()
     return task is not None and task.cancelling() > 0

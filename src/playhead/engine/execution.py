@@ -211,5 +211,5 @@ def policy_for(park: bool) -> Policy:
 def call_hook(name: str, hook: Callable[[Json], object], argument: Json) -> None:
     try:
         hook(argument)
-    except Exception:
+    except (Exception, asyncio.CancelledError):
         _log.warning("%s raised; the run goes on.", name, exc_info=True)

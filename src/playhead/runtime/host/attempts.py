@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from playhead.connectors.attempt import Attempt, Result
-from playhead.connectors.deadlines import Deadline
+from playhead.connectors.deadlines import Deadline, is_stopped, stop
 from playhead.definition.workflow import ActionStep, AnyStep
 from playhead.history.effects import DISPATCH_FAILED
 from playhead.history.events import AttemptEnded, AttemptStarted
@@ -42,8 +42,7 @@ class Attempts:
     ) -> None:
         self._performer, self._slots, self._links = performer, slots, links
         self._loop = asyncio.get_running_loop()
-        # Each attempt begins with a copy. Its own would be those of the attempt that last woke the host.
-        self._context = context_without_actor()
+        self._context = context_without_actor()  # each attempt begins with a copy
         self._on_ended, self._on_late, self._on_log = on_ended, on_late, on_log
         self.tasks: dict[tuple[LiveRun, str], asyncio.Task[None]] = {}
         self.overruns: dict[
@@ -51,6 +50,7 @@ class Attempts:
         ] = {}  # threads that go on, with the time that they had
         self._tickets: dict[tuple[LiveRun, str, int], Ticket] = {}
         self._aborted: dict[asyncio.Task[None], Deadline] = {}
+        self._cut_short: set[tuple[LiveRun, str]] = set()  # not by the engine
 
     def launch(self, run: LiveRun, perform: Perform, ticket: Ticket | None = None) -> None:
         machine, position, started = run.machine, perform.position, perform.started
@@ -91,13 +91,13 @@ class Attempts:
         if task is not None and task not in self._aborted:
             step = step or (envelope.step if (envelope := run.machine.active.get(position)) else None)
             grace = GRACE_SECONDS if isinstance(step, ActionStep) and not step.idempotent else 0
-            self._aborted[task] = Deadline(grace, task.cancel)
+            self._aborted[task] = Deadline(grace, partial(stop, task))
 
     def interrupt(self) -> None:
         """Stop all at once, because the engine is stopping."""
         for task in self.tasks.values():
             # By way of the loop, so that a task that was just made has begun, and can report.
-            self._loop.call_soon(task.cancel)
+            self._loop.call_soon(stop, task)
 
     def close(self) -> None:
         """No more are launched. Unless one has yet to report, its owner can now be freed at once."""
@@ -118,9 +118,12 @@ class Attempts:
             ticket.give_back(ended.retry_after if ended else None)
         if self._aborted and (abort := self._aborted.pop(task, None)):
             abort.cancel()
-            ended = ended or AttemptEnded(
-                0, position, number, "ambiguous", None, "cancelled", "it was cancelled while under way"
-            )
+            ended = ended or _cancelled(position, number, "it was cancelled while under way")
+        if ended is None and not is_stopped(task):
+            # Once, it may be the loop's end. An interruption is repeated at once, and counts as no attempt.
+            if (run, position) in self._cut_short:
+                ended = _cancelled(position, number, "its task was cancelled again, and not by the engine")
+            self._cut_short.add((run, position))
         self._on_ended(run, ended or interrupted(position, number))
 
     def _overrun(
@@ -144,6 +147,10 @@ class Attempts:
 
 def _ignore(*_: object) -> None:
     pass
+
+
+def _cancelled(position: str, number: int, message: str) -> AttemptEnded:
+    return AttemptEnded(0, position, number, "ambiguous", None, "cancelled", message)
 
 
 def _ended(position: str, number: int, r: Result) -> AttemptEnded:

@@ -1,5 +1,6 @@
 """Starts new trees and takes stored ones up, and hands both to the host."""
 
+from asyncio import CancelledError
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -219,7 +220,7 @@ class Runner:
         try:
             if self._before_dispatch is not None:
                 self._before_dispatch(run.id, frame.position)
-        except Exception as error:
+        except (Exception, CancelledError) as error:
             return f"before_dispatch raised {error!r}"
         return None
 
