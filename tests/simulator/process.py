@@ -2,6 +2,7 @@
 
 import time
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 
 from playhead.lineage.past import heir_of
@@ -27,6 +28,7 @@ class Process:
         self.clock = lambda: scene.loop.clock() + skew
         self._publisher = Publisher(store, scene.catalog, self.clock)
         self.host = self.life.call(Host, store, world, self.clock, self._publisher.hand_on, None, self._obey)
+        self.host._context = self.life.call(copy_context)  # what it schedules belongs to this life too
         self.host.slots.total = scene.slots
         self._runner = Runner(
             self.host,

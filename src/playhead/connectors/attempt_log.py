@@ -64,12 +64,9 @@ class AttemptLog(Struct, eq=False):
                     self._ask_loop()
 
     def around(self, function: Callable[[], T]) -> T:
-        """Calls it on a thread that other attempts use too."""
-        token = current.set(self)
-        try:
-            return function()
-        finally:
-            current.reset(token)
+        """Calls it on a thread."""
+        current.set(self)
+        return function()
 
     def close(self) -> None:
         """What comes later is dropped: the run may have another owner by then."""

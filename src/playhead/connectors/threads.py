@@ -8,6 +8,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -57,7 +58,10 @@ class Overruns(dict[str, "asyncio.Task[Result]"]):
 
 
 def on_thread(function: Callable[[], Returned]) -> asyncio.Future[Returned]:
-    """Any exception comes as `Raised`. Cancelling the future only abandons the call."""
+    """It begins with no context variables, and any exception comes as `Raised`.
+
+    Cancelling the future only abandons the call.
+    """
     future: asyncio.Future[Returned] = asyncio.get_running_loop().create_future()
     if not _idle.acquire(blocking=False):
         threading.Thread(target=_work, name="playhead-action", daemon=True).start()
@@ -76,7 +80,7 @@ def _work() -> None:
 
 def _call(function: Callable[[], Any], future: asyncio.Future[Any]) -> None:
     try:
-        finish = partial(future.set_result, function())
+        finish = partial(future.set_result, Context().run(function))
     except BaseException as error:
         finish = partial(future.set_exception, Raised(error))
     _idle.release()

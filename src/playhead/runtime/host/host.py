@@ -9,6 +9,7 @@ import logging
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from contextvars import Context
 
 from playhead.history.packing import Packer
 from playhead.runtime.host.attempts import Performing
@@ -26,7 +27,6 @@ from playhead.store.database import LOCK_WAIT_SECONDS, Busy, Disconnected
 from playhead.store.records import Change, Receipt
 from playhead.store.remote_children import is_deserted
 from playhead.store.store import Store
-from playhead.values.acting import context_without_actor
 from playhead.values.collector import make_room
 from playhead.values.errors import InvalidInput, PlayheadError, RunStateError, StoreError
 from playhead.values.json import encode
@@ -67,7 +67,7 @@ class Host:
         self._blocked: dict[OwnedTree, float] = {}  # and since when
         self._handing_on: asyncio.Handle | None = None
         self.loop = asyncio.get_running_loop()
-        self._context = context_without_actor()  # of every pump, so that no hook sees an action's variables
+        self._context = Context()  # what is done for all trees sees the variables of none
         self._awake: dict[OwnedTree, None] = {}
         self._pumping = False  # a pump is scheduled, or under way
         self._poller: asyncio.TimerHandle | None = None
@@ -125,7 +125,9 @@ class Host:
 
     def publish_soon(self, seconds: float = 0) -> None:
         """Hand on what was published, a slice at a time between other work."""
-        self._handing_on = self._handing_on or self.loop.call_later(seconds, self._publish)
+        self._handing_on = self._handing_on or self.loop.call_later(
+            seconds, self._publish, context=self._context
+        )
 
     def _publish(self) -> None:
         if self._handing_on:
@@ -198,7 +200,7 @@ class Host:
                     continue
                 owned.tree.room = self.slots.room(promised, bool(owned.attempts.tasks))
                 try:
-                    if change := owned.advance(self.clock(), self.store.inbox):
+                    if change := owned.context.run(owned.advance, self.clock(), self.store.inbox):
                         changes[owned] = change
                         promised += len(owned.batch.performs)
                     else:
@@ -235,7 +237,7 @@ class Host:
             receipt = receipts.get(owned.id)
             has_published = has_published or bool(change.publications or (receipt and receipt.behind))
             try:
-                self._after_commit(owned, change, receipt)
+                owned.context.run(self._after_commit, owned, change, receipt)
             except Exception as error:
                 self._discard(owned, error)
         if has_published:
@@ -247,7 +249,7 @@ class Host:
         now = self.loop.time()
         for owned in changes:
             self._blocked.setdefault(owned, now)
-        self.loop.call_later(_BLOCKED_PAUSE_SECONDS, self._try_again, dict(changes))
+        self.loop.call_later(_BLOCKED_PAUSE_SECONDS, self._try_again, dict(changes), context=self._context)
 
     def _try_again(self, changes: dict[OwnedTree, Change | None]) -> None:
         """Where rows are locked one by one, the batch is halved until only the trees at fault wait."""

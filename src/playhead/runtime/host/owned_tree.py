@@ -20,6 +20,7 @@ from playhead.runtime.tree.messages import Answered, opened
 from playhead.runtime.tree.tree import Salvage, Tree
 from playhead.store.inbox import Inbox
 from playhead.store.records import Change, LogLine, Receipt
+from playhead.values.acting import context_without_actor
 from playhead.values.positions import root_of
 from playhead.values.times import milliseconds
 
@@ -68,6 +69,7 @@ class OwnedTree:
         if tree.top.machine.workfile.meets_limits:
             self.throttle = Throttle(tree, host.limiter, partial(host.wake, self), bool(receipt.epoch))
             tree.throttle = self.throttle.admits
+        self.context = context_without_actor()  # its hooks and filters see its own caller's variables
         self.more = False  # it was stopped with turns left to take
         self.written: list[Written] = []
         self.on_durable: Callable[[], None] | None = None  # called after the next commit
