@@ -128,8 +128,8 @@ def test_a_terminal_gets_a_live_tree_that_fits_it(shell, spawn, monkeypatch):
     ("line", "unwanted"),
     [
         ("--help", {"asyncio", "sqlite3", "yaml", "rich"}),
-        ("replay r", {"asyncio", "jinja2", "yaml", "aiohttp", "jsonschema_rs", "rich"}),
-        ("run flow.yaml", {"aiohttp", "rich"}),
+        ("replay r", {"asyncio", "markupsafe", "yaml", "aiohttp", "jsonschema_rs", "rich"}),
+        ("run flow.yaml", {"aiohttp", "jinja2", "rich"}),
     ],
 )
 def test_a_command_imports_only_what_it_needs(shell, spawn, line, unwanted):

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from jinja2 import nodes
 from msgspec import Struct
 
 from playhead.expressions.failures import PastLimit
 from playhead.expressions.filters import BUILTIN_FILTERS, TESTS
 from playhead.expressions.filters.registry import Builtin
+from playhead.expressions.jinja import nodes
 from playhead.expressions.operators import NUMBERS, finite
 from playhead.expressions.parsing import Mistake, parse_expression, parse_template
 from playhead.expressions.trees import Applied, constant, keywords, path_parts

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from enum import Flag, auto
 
-from jinja2 import nodes
-
 from playhead.expressions.access import MISSING, follow, sliced, unknown_name, why_missing
 from playhead.expressions.evaluation import Evaluation, Evaluator, Scope
 from playhead.expressions.failures import Absent, NoValue, Unfit
@@ -12,6 +10,7 @@ from playhead.expressions.filters import TESTS
 from playhead.expressions.filters.lists import integers
 from playhead.expressions.filters.registry import Applicable, find_filter
 from playhead.expressions.filters.selecting import is_blank
+from playhead.expressions.jinja import nodes
 from playhead.expressions.operators import ARITHMETIC, COMPARISONS, condition, mapping_key, signed
 from playhead.expressions.sizes import measure
 from playhead.expressions.trees import Applied, constant, keywords, label, path_parts

@@ -4,11 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from jinja2 import Environment, TemplateSyntaxError, nodes
-from jinja2.lexer import Lexer, TokenStream
-from jinja2.parser import Parser
-
 from playhead.expressions import bounds
+from playhead.expressions.jinja import SYNTAX, exceptions, lexer, nodes, parser
 from playhead.expressions.splitting import ExpressionError, error_at
 
 # A token's place becomes its node's `lineno`: the line in a template, the offset in an expression.
@@ -59,12 +56,12 @@ def parse_expression(source: str) -> nodes.Expr:
             tree = nodes.Getattr(tree, key, "load", lineno=0)
         return tree
     try:
-        parser = _Parser(_expression_tokens(source))
-        tree = parser.parse_expression()
-    except (TemplateSyntaxError, RecursionError) as error:
+        reader = _Parser(_expression_tokens(source))
+        tree = reader.parse_expression()
+    except (exceptions.TemplateSyntaxError, RecursionError) as error:
         raise _reworded(error, "expression") from None
-    if not parser.stream.eos:
-        token = parser.stream.current
+    if not reader.stream.eos:
+        token = reader.stream.current
         advice = _LEFTOVER_ADVICE.get(str(token), "")
         raise Mistake(f"unexpected {str(token)!r} after the expression.{advice}", token.lineno)
     _check_depth(tree)
@@ -75,16 +72,16 @@ def parse_template(text: str) -> nodes.Template:
     """Raises Mistake."""
     try:
         tree = nodes.Template(_Parser(_lexer().tokeniter(text, None)).subparse(), lineno=1)
-    except (TemplateSyntaxError, RecursionError) as error:
+    except (exceptions.TemplateSyntaxError, RecursionError) as error:
         raise _reworded(error, "template") from None
     _check_depth(tree)
     return tree
 
 
-class _Parser(Parser):
+class _Parser(parser.Parser):
     def __init__(self, tokens: Iterable[RawToken]) -> None:
-        super().__init__(_environment(), "")
-        self.stream = TokenStream(_lexer().wrap(_with_our_literals(tokens)), None, None)
+        super().__init__(SYNTAX, "")
+        self.stream = lexer.TokenStream(_lexer().wrap(_with_our_literals(tokens)), None, None)
 
     def parse_primary(self, *args: bool, **options: bool) -> nodes.Expr:
         node = super().parse_primary(*args, **options)
@@ -99,13 +96,8 @@ class _Parser(Parser):
 
 
 @cache
-def _environment() -> Environment:
-    return Environment(keep_trailing_newline=True)
-
-
-@cache
-def _lexer() -> Lexer:
-    return _environment().lexer
+def _lexer() -> lexer.Lexer:
+    return lexer.Lexer(SYNTAX)
 
 
 def _expression_tokens(source: str) -> Iterator[RawToken]:
@@ -115,7 +107,7 @@ def _expression_tokens(source: str) -> Iterator[RawToken]:
         for _, kind, text in _lexer().tokeniter(source.replace("\r", " "), None, state="variable"):
             yield offset, kind, source[offset : offset + len(text)]
             offset += len(text)
-    except TemplateSyntaxError as error:
+    except exceptions.TemplateSyntaxError as error:
         error.lineno = offset
         raise
 
@@ -146,7 +138,7 @@ def _check_depth(tree: nodes.Node) -> None:
     raise Mistake(_TOO_DEEP.format(bounds.SYNTAX_DEPTH), tree.lineno)
 
 
-def _reworded(error: TemplateSyntaxError | RecursionError, whole: str) -> Mistake:
+def _reworded(error: exceptions.TemplateSyntaxError | RecursionError, whole: str) -> Mistake:
     if isinstance(error, RecursionError):
         return Mistake(_TOO_DEEP.format(bounds.SYNTAX_DEPTH), 1)
     message = error.message or "invalid syntax"

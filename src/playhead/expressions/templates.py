@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
-from jinja2 import nodes
-
 from playhead.expressions import bounds
 from playhead.expressions.access import MARKUP_NOTE
 from playhead.expressions.analysis import checked_template
@@ -12,6 +10,7 @@ from playhead.expressions.compiler import Compiler
 from playhead.expressions.evaluation import Evaluation, Evaluator, Scope
 from playhead.expressions.failures import NoValue, PastLimit
 from playhead.expressions.filters.encoding import escape
+from playhead.expressions.jinja import nodes
 from playhead.expressions.library import template_key
 from playhead.expressions.sizes import check_size, shown, text_bytes
 from playhead.expressions.splitting import ExpressionError

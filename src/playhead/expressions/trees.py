@@ -1,8 +1,7 @@
 """Questions about a parse tree that both analysis and compilation ask."""
 
-from jinja2 import nodes
-
 from playhead.expressions.access import MISSING, key_text
+from playhead.expressions.jinja import nodes
 from playhead.values.json import Json
 
 Applied = nodes.Filter | nodes.Test | nodes.Call

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import get_args
 
-from jinja2 import nodes
-
 from playhead.expressions.analysis import Usage, checked_expression
 from playhead.expressions.filters.local_calendar import FIRST_DAYS
+from playhead.expressions.jinja import nodes
 from playhead.expressions.trees import constant, label, path_parts
 from playhead.history.events import StepStatus
 from playhead.resolve.findings import Findings
