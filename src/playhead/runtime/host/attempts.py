@@ -15,6 +15,7 @@ from playhead.history.events import AttemptEnded, AttemptStarted
 from playhead.machine.commands import Perform
 from playhead.runtime.host.limiter import Ticket
 from playhead.runtime.host.links import addresses
+from playhead.runtime.host.overruns import Overrun, reversed_by
 from playhead.runtime.host.slots import Slots
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.outcomes import interrupted, taken_back
@@ -45,9 +46,7 @@ class Attempts:
         self._context = context_without_actor()  # each attempt begins with a copy
         self._on_ended, self._on_late, self._on_log = on_ended, on_late, on_log
         self.tasks: dict[tuple[LiveRun, str], asyncio.Task[None]] = {}
-        self.overruns: dict[
-            tuple[LiveRun, str], float
-        ] = {}  # threads that go on, with the time that they had
+        self.overruns: dict[tuple[LiveRun, str], Overrun] = {}
         self._tickets: dict[tuple[LiveRun, str, int], Ticket] = {}
         self._aborted: dict[asyncio.Task[None], Deadline] = {}
         self._cut_short: set[tuple[LiveRun, str]] = set()  # not by the engine
@@ -106,8 +105,9 @@ class Attempts:
 
     async def _fly(self, run: LiveRun, attempt: Attempt) -> None:
         position, number, ended = attempt.position, attempt.number, None
-        try:  # noqa: SIM105  (`suppress` would cost each attempt three calls)
-            ended = _ended(position, number, await self._performer.perform(attempt))
+        try:
+            if not (self.overruns and (ended := await self._outwait_threads(run, position, number))):
+                ended = _ended(position, number, await self._performer.perform(attempt))
         except asyncio.CancelledError:
             pass
         if ended and ended.code == DISPATCH_FAILED and attempt.step.idempotent:
@@ -126,6 +126,18 @@ class Attempts:
             self._cut_short.add((run, position))
         self._on_ended(run, ended or interrupted(position, number))
 
+    async def _outwait_threads(self, run: LiveRun, position: str, number: int) -> AttemptEnded | None:
+        """Those whose work the attempt undoes. Gives its end if it is not to be sent."""
+        for place, overrun in reversed_by(run, position, self.overruns).items():
+            try:
+                await asyncio.wait([overrun.answer], timeout=overrun.patience)
+            except asyncio.CancelledError:
+                return taken_back(position, number, "it was stopped while it waited for a thread")
+            if not overrun.answer.done():
+                reason = f'It undoes "{place}", whose thread may yet act. Resume once that has ended.'
+                return taken_back(position, number, reason, DISPATCH_FAILED)
+        return None
+
     def _overrun(
         self, run: LiveRun, started: AttemptStarted, seconds: float, answer: asyncio.Task[Result]
     ) -> None:
@@ -138,7 +150,7 @@ class Attempts:
             if not answer.cancelled():
                 self._on_late(run, replace(_ended(started.step, started.attempt, answer.result()), late=True))
 
-        self.overruns[run, started.step] = seconds
+        self.overruns[run, started.step] = Overrun(answer, seconds)
         answer.add_done_callback(when_done)
 
     def _log(self, run_id: str, started: AttemptStarted, stream: str, text: str) -> None:

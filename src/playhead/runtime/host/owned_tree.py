@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from playhead.history.events import AttemptEnded, StepEnded
 from playhead.history.packing import Packer
-from playhead.runtime.host.attempts import GRACE_SECONDS, Attempts
+from playhead.runtime.host.attempts import Attempts
 from playhead.runtime.host.parked import is_large
 from playhead.runtime.host.recorder import Written, record
 from playhead.runtime.host.throttle import Throttle
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 _TURNS_PER_COMMIT = 500
 # After its last news, a tree that is worth it stays in memory for this long.
 _LINGER_MS = 2000
-# A held run waits for a thread for as long again as its attempt had, within these bounds.
-_OVERRUN_SECONDS = (GRACE_SECONDS, 60)
 _NOTHING = Batch()
 
 
@@ -198,10 +196,10 @@ class OwnedTree:
 
     def _thread_awaited_until(self, now: int) -> int:
         """A retry must be made where it can wait for the thread, and a hold may be settled by it."""
-        until, (shortest, longest) = 0, _OVERRUN_SECONDS
-        for (run, position), seconds in self.attempts.overruns.items():
+        until = 0
+        for (run, position), overrun in self.attempts.overruns.items():
             if position in run.machine.holds:
-                until = max(until, self._last_news + milliseconds(min(max(seconds, shortest), longest)))
+                until = max(until, self._last_news + milliseconds(overrun.patience))
             elif position in run.machine.active:
                 until = max(until, now + _LINGER_MS)
         return until
