@@ -235,6 +235,8 @@ def test_cancelling_stops_a_request(bench, service):
             [1, 2],
         ),
         (Reply(200, zlib.compress(b"[1]"), JSON | {"Content-Encoding": "deflate"}), [1]),
+        (Reply(200, zlib.compress(b"[1]", wbits=-15), JSON | {"Content-Encoding": "deflate"}), [1]),
+        (Reply(200, gzip.compress(b"[1]") + b"\r\n", JSON | {"Content-Encoding": "x-gzip"}), [1]),
         (Reply(200, b"", JSON | {"Content-Encoding": "gzip"}), None),
         (Reply(200, b"[1]", JSON | {"Content-Encoding": "identity"}), [1]),
     ],
@@ -294,7 +296,7 @@ def test_half_a_surrogate_pair_is_replaced_and_nothing_else(http, service):
 
 
 @pytest.mark.parametrize("parse", ["text", "file"])
-@pytest.mark.parametrize("headers", [{}, {"accept-encoding": "gzip"}])
+@pytest.mark.parametrize("headers", [{}, {"accept-encoding": "gzip, deflate, br"}])
 @pytest.mark.parametrize("missing", [1, 8, 2000])
 def test_a_gzipped_body_that_stops_short_is_no_success(http, service, parse, headers, missing):
     packed = gzip.compress("".join(f"{number},row\n" for number in range(5000)).encode())
@@ -311,9 +313,9 @@ def test_a_large_gzipped_body_comes_whole_in_whatever_pieces(http, service):
     assert http().result["body"] == text
 
 
-def test_a_compression_that_was_not_asked_for_is_not_taken_for_the_body(http, service):
+def test_a_compression_that_is_not_known_is_not_taken_for_the_body(http, service):
     service.answers(Reply(200, b"abc", TEXT | {"Content-Encoding": "br"}))
-    assert http().outcome != "succeeded"
+    assert "compressed with br" in http().message
 
 
 def test_an_endless_or_inflating_body_is_too_large(http, service, monkeypatch):

@@ -1,26 +1,33 @@
-"""A gzipped body. aiohttp would unpack it too, but takes one that stops short for the whole."""
+"""A compressed body. aiohttp would unpack it too, but takes a gzipped one that stops short for the whole."""
 
 import zlib
 
 import aiohttp
 
+from playhead.connectors.api import ActionError
 from playhead.values import limits
 
-_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+CODINGS = frozenset(("gzip", "x-gzip", "deflate", "br", "zstd"))
+
+_GZIP_START = 0x1F
+_ZLIB_METHOD = 8
 
 
 class Inflating:
     """Reads as the body's own stream does."""
 
-    def __init__(self, packed: aiohttp.StreamReader) -> None:
-        self._packed = packed
+    def __init__(self, packed: aiohttp.StreamReader, coding: str) -> None:
+        self._packed, self._coding, self._has_begun = packed, coding, False
         self._member: zlib._Decompress | None = None  # one that has begun and not ended
         self._rest = b""
 
     async def readany(self) -> bytes:
         """Empty only at the end."""
         while (data := self._rest or await self._packed.readany()) or self._member:
-            member = self._member or zlib.decompressobj(_GZIP_OR_ZLIB)
+            if self._has_begun and not self._member and data[0] != _GZIP_START:
+                self._rest = b""  # such as a line break after the end
+                continue
+            member, self._has_begun = self._member or self._decompressor(data[0]), True
             try:
                 chunk = member.decompress(data, limits.MIB)
             except zlib.error as error:
@@ -33,6 +40,14 @@ class Inflating:
             if not (data or member.eof):
                 raise aiohttp.ClientPayloadError("its compressed body stops short")
         return b""
+
+    def _decompressor(self, first_byte: int) -> "zlib._Decompress":
+        if self._coding in ("br", "zstd"):
+            raise ActionError(
+                "invalid_output", f"the answer is compressed with {self._coding}: accept only gzip"
+            )
+        is_bare = self._coding == "deflate" and first_byte & 15 != _ZLIB_METHOD  # as some servers mean it
+        return zlib.decompressobj(-zlib.MAX_WBITS if is_bare else 32 + zlib.MAX_WBITS)
 
 
 Body = aiohttp.StreamReader | Inflating

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
@@ -14,7 +14,7 @@ from yarl import URL
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome
 from playhead.connectors.builtin.http import downloads
-from playhead.connectors.builtin.http.inflating import Body, Inflating
+from playhead.connectors.builtin.http.inflating import CODINGS, Body, Inflating
 from playhead.connectors.builtin.http.request import Request
 from playhead.connectors.builtin.http.response import ERROR_BODY_BYTES, Answer, Reading
 from playhead.connectors.builtin.network import KEEP_ALIVE_SECONDS, LOOPBACK
@@ -24,7 +24,6 @@ from playhead.values.files import File
 from playhead.values.release import VERSION
 
 _HEADER_BYTES = 64 * limits.KIB
-_CODINGS = frozenset(("gzip", "deflate", "br", "zstd"))  # the last two fail, unless they were asked for
 
 
 class _Dropped(Exception):
@@ -60,6 +59,7 @@ class Transport:
             timeout=aiohttp.ClientTimeout(),  # the attempt has its own
             headers={"User-Agent": f"playhead/{VERSION}", "Accept-Encoding": "gzip"},
             skip_auto_headers=["Content-Type"],
+            auto_decompress=False,
             max_field_size=_HEADER_BYTES,
         )
 
@@ -70,7 +70,6 @@ class Transport:
         if content and content.pieces:
             size = sum(piece.size if isinstance(piece, File) else len(piece) for piece in content.pieces)
             headers, data = {**headers, "Content-Length": str(size)}, _streamed(content.pieces)
-        is_unpacked = bool(headers) and _asks_for_more_than_gzip(headers)  # by aiohttp
         _sending.set(_Sending(context))
         try:
             async with self._session.request(
@@ -79,11 +78,10 @@ class Transport:
                 headers=headers,
                 data=data,
                 allow_redirects=False,
-                auto_decompress=is_unpacked,
                 proxy=self._proxy_for(request.url),
             ) as response:
-                coding = "" if is_unpacked else response.headers.get("Content-Encoding", "").lower()
-                stream = Inflating(response.content) if coding in _CODINGS else response.content
+                coding = response.headers.get("Content-Encoding", "").lower()
+                stream = Inflating(response.content, coding) if coding in CODINGS else response.content
                 return await _answer(request, reading, response, stream, context)
         except (_Dropped, aiohttp.ClientError, OSError, ValueError) as error:
             if context and context.sent:
@@ -108,11 +106,6 @@ class Transport:
         ):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _asks_for_more_than_gzip(headers: Mapping[str, str]) -> bool:
-    asked = "".join(value for name, value in headers.items() if name.lower() == "accept-encoding").lower()
-    return "br" in asked or "zstd" in asked
 
 
 async def _streamed(pieces: tuple[bytes | File, ...]) -> AsyncIterator[bytes]:
