@@ -100,3 +100,22 @@ def test_postgres(act, postgres_url, closed_port):
     severed = "socket.socket(fileno=os.dup(db.fileno())).shutdown(socket.SHUT_RD)"
     body = f"db = psycopg.connect(url)\n{severed}\ndb.execute('SELECT pg_sleep(1)')"
     assert act("os, socket, psycopg", body, postgres_url) == LOST
+
+
+REFUSAL = "playhead.ActionError('error', 'no')"
+MAYBE = "playhead.PossibleEffect('error', 'maybe')"
+NO_ANSWER = "playhead.AmbiguousOutcome('connection_lost', 'no answer')"
+
+
+@pytest.mark.parametrize(
+    ("body", "ending"),
+    [
+        (f"raise ExceptionGroup('', [{REFUSAL}, {MAYBE}])", POSSIBLE),
+        (f"raise RuntimeError from {MAYBE}", POSSIBLE),
+        (f"try:\n    raise {NO_ANSWER}\nfinally:\n    raise OSError", LOST),
+        (f"try:\n    raise {NO_ANSWER}\nexcept Exception:\n    raise {REFUSAL} from None", FAILED),
+        ("(inner := asyncio.ensure_future(asyncio.sleep(9))).cancel()\nawait inner", POSSIBLE),
+    ],
+)
+def test_the_least_certain_of_an_actions_own_errors_decides(act, body, ending):
+    assert act("asyncio", body) == ending

@@ -135,6 +135,7 @@ def test_a_stream_that_the_server_ends_early_is_resumed(bench, service):
         (Reply(200, b"<p>paid", {"Content-Type": "text/html"}), ("invalid_output", False)),
         (Reply(200, {"jsonrpc": "2.0", "method": "paid"}), ("invalid_output", False)),
         (Reply(500, b"paid"), ("error", True)),
+        (Reply(303, b"paid", {"Location": "/receipt"}), ("error", True)),
         (Reply(413, b"paid"), ("invalid_input", False)),
     ],
 )

@@ -25,6 +25,7 @@ async def failing_group():
 async def act():
 {body}
 """
+DEAF = "with contextlib.suppress(asyncio.CancelledError):\n    await asyncio.sleep(9)\n"
 HANDLED = "with contextlib.suppress(ExceptionGroup):\n    await failing_group()\n"
 
 
@@ -58,9 +59,17 @@ def run_and_endings(**hooks):
         (HANDLED + "raise ValueError('other')", "error"),
         (HANDLED + "await asyncio.sleep(9)", "timeout"),
         (HANDLED + "async with asyncio.timeout(1):\n    await asyncio.sleep(2)", "timeout"),
+        (
+            "try:\n    await asyncio.sleep(9)\nfinally:\n    raise playhead.ActionError('error', '')",
+            "timeout",
+        ),
+        (
+            DEAF + "await asyncio.Future()",
+            "timeout",
+        ),
     ],
 )
-def test_an_action_whose_task_group_has_failed_ends_once_and_with_its_own_cause(flow, body, code):
+def test_an_action_ends_once_and_with_its_own_cause_whatever_cancellations_it_has_met(flow, body, code):
     flow(body)
     assert run_and_endings() == ("failed", [code])
 
@@ -74,16 +83,19 @@ def test_an_action_that_always_cancels_its_own_task_is_not_repeated_for_ever(flo
     assert run_and_endings() == ending
 
 
-def test_an_action_that_fails_a_while_after_it_was_stopped_has_an_unknown_outcome(flow):
+@pytest.mark.parametrize(
+    "then", ["raise ValueError", "raise playhead.ActionError('', '')", "await asyncio.Future()"]
+)
+def test_an_action_that_goes_on_after_it_was_stopped_has_an_unknown_outcome(flow, then):
     flow(
-        "with contextlib.suppress(asyncio.CancelledError):\n    await asyncio.sleep(3)\nraise ValueError",
+        DEAF + then,
         False,
     )
 
     async def main():
         async with virtual.engine("store.db") as engine:
             asyncio.get_running_loop().call_later(1, engine.drain, 0)
-            return await engine.run("flow.yaml")
+            return await asyncio.wait_for(engine.run("flow.yaml"), 14)
 
     assert virtual.run(main()).status == "held"
 

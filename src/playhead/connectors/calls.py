@@ -187,7 +187,8 @@ class ActionCall:
             except GeneratorExit:
                 raise
             except BaseException as error:
-                if not isinstance(error, Raised | Unsuccessful):  # it may be that of a clean-up
+                # It may be a clean-up's. Only a built-in knows what it had done when it was stopped.
+                if not (isinstance(error, Raised) or (self._is_builtin and isinstance(error, Unsuccessful))):
                     if timeout is not None and timeout.lift():
                         raise self._timed_out(seconds or 0, context) from None
                     if deadlines.comes_of_cancelling(error):

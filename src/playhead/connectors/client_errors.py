@@ -3,6 +3,7 @@
 Libraries' errors are known by their names, so that none has to be installed or imported.
 """
 
+from asyncio import CancelledError
 from collections.abc import Iterator
 from traceback import walk_tb
 from typing import Literal
@@ -65,6 +66,8 @@ _SESSION_ENDED = ("08", "40003", "57P01", "57P02")  # SQLSTATEs
 def judged(failure: ActionError, raised: BaseException) -> Unsuccessful:
     """`failure`, which reports `raised`, as no more certain than the errors behind that allow."""
     signs = list(_signs(raised, set(), unsent=False))
+    if isinstance(raised, CancelledError):  # a task of its own was stopped midway
+        signs.append("possible_effect")
     if "either" in signs and "unsent" not in signs:
         signs.append("connection_lost")
     if code := next((sign for sign in signs if sign in ("timeout", "connection_lost")), None):
@@ -100,6 +103,10 @@ def _behind(error: BaseException) -> Iterator[object]:
 
 
 def _sign(error: BaseException) -> _Sign | None:
+    if isinstance(error, AmbiguousOutcome):
+        return "timeout" if error.code == "timeout" else "connection_lost"
+    if isinstance(error, PossibleEffect):
+        return "possible_effect"
     for frame, _ in walk_tb(error.__traceback__):
         if (_package(frame.f_globals.get("__name__", "")), frame.f_code.co_name) in _CONNECTING:
             return "unsent"

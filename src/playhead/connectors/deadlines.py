@@ -6,10 +6,13 @@ whoever is being waited for.
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 from weakref import WeakKeyDictionary, WeakSet
 
 _TICK_SECONDS = 0.05
+# A task is cancelled again after this long, as a TaskGroup can lose a cancellation.
+_CLEAN_UP_SECONDS = 10.0
 
 
 class _Watch:
@@ -91,17 +94,18 @@ class Timeout:
 
     def __init__(self, seconds: float | None) -> None:
         self._task = cast("asyncio.Task[Any]", asyncio.current_task())
-        self._has_struck = False
+        self._strikes = 0
         self._deadline = None if seconds is None else Deadline(seconds, self._strike)
 
     def lift(self) -> bool:
         """Whether it has cancelled the task, and `stop` has not."""
         if self._deadline is not None:
             self._deadline.cancel()
-        if not self._has_struck:
+        if not self._strikes:
             return False
-        self._has_struck = False
-        self._task.uncancel()
+        for _ in range(self._strikes):
+            self._task.uncancel()
+        self._strikes = 0
         return self._task not in _stopped
 
     def __enter__(self) -> None:
@@ -112,8 +116,9 @@ class Timeout:
             raise TimeoutError
 
     def _strike(self) -> None:
-        self._has_struck = True
+        self._strikes += 1
         self._task.cancel()
+        self._deadline = Deadline(_CLEAN_UP_SECONDS, self._strike)
 
 
 _stopped: WeakSet[asyncio.Task[Any]] = WeakSet()
@@ -122,7 +127,9 @@ _stopped: WeakSet[asyncio.Task[Any]] = WeakSet()
 def stop(task: asyncio.Task[Any]) -> None:
     """Cancel it, and remember that: a TaskGroup cancels its task too, and may leave it looking cancelled."""
     _stopped.add(task)
-    task.cancel()
+    if task.cancel():
+        again = Deadline(_CLEAN_UP_SECONDS, partial(stop, task))
+        task.add_done_callback(lambda _: again.cancel())
 
 
 def is_stopped(task: asyncio.Task[Any] | None) -> bool:

@@ -19,6 +19,7 @@ from playhead.values.json import Json, decode
 
 _CONNECT_SECONDS = 30
 _REFUSALS = (401, 403, 408, 429, 502, 503, 504)
+_SEE_ELSEWHERE = (301, 302, 303)  # the tool may have run, and the SDK would take these for a refusal
 _EVENTS = "text/event-stream"
 _NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -118,7 +119,9 @@ class HttpLink:
         # The SDK needs other statuses to find the protocol's version, and 404 to know that a session is over.
         is_call = _sent(response.request).get("method") == CALL
         if response.status_code in _REFUSALS or (
-            is_call and response.is_error and response.status_code != 404
+            is_call
+            and (response.is_error or response.status_code in _SEE_ELSEWHERE)
+            and response.status_code != 404
         ):
             await response.aread()
             media_type = response.headers.get("content-type", "").partition(";")[0]
