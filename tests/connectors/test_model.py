@@ -227,10 +227,22 @@ def test_a_key_goes_to_the_server_and_is_never_recorded(bench, model, monkeypatc
 
 
 def test_the_vendors_key_goes_to_no_other_server(bench, model, monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, "sk-for-the-vendor")
-    assert turn(bench, model).outcome == "succeeded"
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "X-Gateway: sk-for-the-vendor\nX-Team: sk-for-the-vendor")
+    assert (
+        turn(bench, model, config={"settings": {"extra_headers": {"X-Team": "own"}}}).outcome == "succeeded"
+    )
     assert "sk-for-the-vendor" not in str(model.requests[0].headers)
+    assert model.requests[0].headers["X-Team"] == "own"
+
+
+def test_a_cookie_is_not_sent_with_a_later_turn(bench, model):
+    model.says(Reply(503, {}, {"Set-Cookie": "user=first"}))
+    turn(bench, model)
+    turn(bench, model)
+    assert "Cookie" not in model.requests[1].headers
 
 
 def test_a_key_from_the_environment_is_hidden_too(bench, openai, monkeypatch):

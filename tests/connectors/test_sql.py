@@ -286,6 +286,11 @@ def test_only_real_placeholders_are_numbered():
     assert numbered(inert + "(:b,:c,:b)") == (inert + "( $1, $2, $1)", ["b", "c"])
 
 
+def test_the_options_of_the_store_do_not_reach_a_connector(pg, monkeypatch):
+    monkeypatch.setenv("PGOPTIONS", "-c search_path=elsewhere")
+    assert "elsewhere" not in pg.rows("SHOW search_path")[0]["search_path"]
+
+
 def test_a_commit_that_is_refused_has_failed(pg):
     pg("execute", "CREATE TABLE tags (name text UNIQUE DEFERRABLE INITIALLY DEFERRED)")
     result = pg("execute", "INSERT INTO tags VALUES ('a'), ('a')")

@@ -126,7 +126,7 @@ def _build(endpoint: _Endpoint) -> _Connected:
         kind = infer_provider_class(name)
         # The vendor's key in the environment is for the vendor, not for whichever server a workfile names.
         key = endpoint.api_key or (None if endpoint.base_url else kind.credential_from_env())
-        client = http.new_client() if name in _WATCHED else None
+        client = http.new_client(not endpoint.base_url) if name in _WATCHED else None
         provider = _provider(name, kind, endpoint.base_url, key, client)
         return _Connected(infer_model(endpoint.name, lambda _: provider), key, client)
     except ImportError as error:

@@ -51,6 +51,7 @@ _LOGIN = {
     "passfile": ("PGPASSFILE", f"{os.devnull}/none"),  # an empty one means ~/.pgpass
     "sslcert": ("PGSSLCERT", ""),
     "sslkey": ("PGSSLKEY", ""),
+    "options": ("PGOPTIONS", ""),  # such as its role and its search path
 }
 
 
