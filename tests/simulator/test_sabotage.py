@@ -97,3 +97,8 @@ def test_an_upgrade_that_changes_the_keys_is_caught(monkeypatch):
 def test_a_confirm_that_does_not_wait_is_caught(monkeypatch):
     monkeypatch.setattr(confirming, "milliseconds", lambda seconds: 0)
     assert_caught("at most once", 1500, kind=5)
+
+
+def test_an_undo_that_overtakes_a_thread_is_caught(monkeypatch):
+    monkeypatch.setattr("playhead.runtime.host.attempts.reversed_by", lambda *_: {})
+    assert_caught("undo: .* before the thread", kind=7)

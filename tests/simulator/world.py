@@ -1,10 +1,13 @@
 """The outside world, in the place of `Performer`. It remembers what it was sent and what it answered."""
 
 import asyncio
+from itertools import pairwise
 
 from playhead.connectors.attempt import DispatchFailure, Result
 from playhead.definition.workflow import RunStep
+from playhead.lineage.sites import sites_of
 from playhead.runtime.host.attempts import GRACE_SECONDS
+from playhead.values.positions import is_at_or_under, place_of, without_visits
 
 _OUTCOMES = {"succeeded": 14, "failed": 4, "ambiguous": 2}
 
@@ -14,6 +17,7 @@ class World:
 
     def __init__(self, scene):
         self._scene = scene
+        self._threads = {}  # that go on, to the owner that knows of them and their place
 
     def check(self, workfile, step, folder, accepted):
         if self._scene.strikes("dispatch failure"):
@@ -23,11 +27,14 @@ class World:
         scene, dice = self._scene, self._scene.dice
         with scene.loop.checking():
             scene.ledger.note_sent(attempt)
+            self._check_undo(attempt)
         is_program = isinstance(attempt.step, RunStep)
         result, seconds = self._result(attempt.step), self._latency()
         if attempt.timeout is not None and seconds > attempt.timeout:
             if not is_program and dice.chance(0.4):
-                attempt.on_overrun(asyncio.create_task(self._answer_late(attempt, result, seconds)))
+                attempt.on_overrun(thread := asyncio.create_task(self._answer_late(attempt, result, seconds)))
+                self._threads[thread] = _owner_and_place(attempt)
+                thread.add_done_callback(self._threads.pop)
             seconds, result = (
                 attempt.timeout,
                 Result("failed" if is_program else "ambiguous", None, "timeout", possible_effect=is_program),
@@ -44,6 +51,16 @@ class World:
             scene.note("late result", attempt.run_id, attempt.position)
         scene.ledger.note_answer(attempt, result)
         return result
+
+    def _check_undo(self, attempt):
+        owner, place = _owner_and_place(attempt)
+        for thread, (its_owner, its_place) in self._threads.items():
+            if its_owner is owner and its_place != place and not thread.done():
+                sites = sites_of(attempt.workfile.pinned.root, place)
+                undone = [outer.place for outer, site in pairwise(sites) if site.role == "undo"]
+                assert not any(is_at_or_under(its_place, outer) for outer in undone), (
+                    f"undo: {place} was sent before the thread of {its_place} had ended"
+                )
 
     async def _answer_late(self, attempt, result, seconds):
         """As a thread does, which no timeout stops."""
@@ -77,6 +94,10 @@ class World:
             return Result(outcome, None, "connection_lost", "no answer")
         code = dice.one("unavailable", "error", "rate_limited", "not_found")
         return Result(outcome, None, code, "refused", dice.datum(), 0.02 if code == "rate_limited" else None)
+
+
+def _owner_and_place(attempt):
+    return attempt.on_overrun.func.__self__, without_visits(place_of(attempt.run_id, attempt.position))
 
 
 def success(step, datum):
