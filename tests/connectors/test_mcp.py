@@ -95,6 +95,15 @@ def test_a_server_on_standard_streams(bench, monkeypatch, capfd):
     assert TOKEN not in "".join(capfd.readouterr())
 
 
+def test_a_server_whose_tools_have_changed_is_begun_anew(bench):
+    servers = []
+    for version in "first", "second":  # it is in a tool's description
+        server = bench.folder / "server.py"
+        server.write_text(Path(SERVER[1]).read_text().replace("For {", f"The {version}, for {{"))
+        servers.append(Shop(bench, {"command": [SERVER[0], str(server)]})("total", prices=[]).result["pid"])
+    assert servers[0] != servers[1]
+
+
 def test_a_server_behind_http(bench):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, descriptor = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()

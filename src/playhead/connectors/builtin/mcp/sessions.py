@@ -163,7 +163,8 @@ class Sessions:
         await asyncio.gather(*self._closing, *(session.close() for session in self._open.values()))
 
     def _session(self, context: Invocation) -> Session:
-        key = encode(context.config), context.folder
+        tools = context.workfile.pins.connectors[context.connector].document  # an older server may lack some
+        key = encode([context.config, tools]), context.folder
         if key in self._open and self._open[key].ended:
             self._retire(key)
         session = self._open.pop(key, None) or Session(context.config, context.folder)
