@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import suppress
 from typing import TypeVar
 
+from playhead.connectors.threads import pool
 from playhead.values.plain import is_large
 
 T = TypeVar("T")
 
 # They share the interpreter with the loop, so more would only slow it and hold more values at once.
-_threads = ThreadPoolExecutor(2, "playhead-bulk")
+_THREADS = 2
 
 
 async def digested(answer: object, work: Callable[[], T]) -> T:
@@ -21,7 +22,7 @@ async def digested(answer: object, work: Callable[[], T]) -> T:
 
 async def aside(work: Callable[[], T]) -> T:
     """The answer has come, so no cancellation loses it."""
-    return await to_its_end(_threads, work)
+    return await to_its_end(pool("bulk", _THREADS), work)
 
 
 async def to_its_end(threads: Executor, work: Callable[[], T]) -> T:

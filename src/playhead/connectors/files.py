@@ -5,7 +5,6 @@ Actions and programs deal only with this machine's disk. Nothing here holds a wh
 
 import asyncio
 import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 
@@ -15,6 +14,7 @@ from playhead.connectors.api import ActionError, PossibleEffect
 from playhead.connectors.bulk import to_its_end
 from playhead.connectors.deadlines import is_cancelling
 from playhead.connectors.services import Services
+from playhead.connectors.threads import pool
 from playhead.values.errors import PlayheadError, StoreError, UnknownFile
 from playhead.values.files import File, plain_name
 from playhead.values.json import Json
@@ -25,7 +25,7 @@ _PATIENCE_SECONDS = 600
 _PAUSE_SECONDS = 1
 _PREFIX = "playhead-files-"
 
-_threads = ThreadPoolExecutor(4, "playhead-files")
+_threads = partial(pool, "files", 4)
 
 
 class AttemptFiles(Struct, eq=False):
@@ -53,7 +53,7 @@ class AttemptFiles(Struct, eq=False):
         """Raises ActionError."""
         while self.expected:
             file, hash = self.expected.popitem()
-            await asyncio.get_running_loop().run_in_executor(_threads, self._copy, hash, file)
+            await asyncio.get_running_loop().run_in_executor(_threads(), self._copy, hash, file)
 
     async def fetch(self, value: Json) -> File:
         """A read-only copy."""
@@ -64,7 +64,7 @@ class AttemptFiles(Struct, eq=False):
     def fetch_blocking(self, value: Json) -> File:
         """As `fetch`, for an action on a thread. The pool bounds the connections to the store."""
         file = self.expect(value)
-        _threads.submit(self._copy, self.expected.pop(file), file).result()
+        _threads().submit(self._copy, self.expected.pop(file), file).result()
         return file
 
     def _copy(self, hash: str, file: File) -> None:
@@ -94,7 +94,7 @@ class AttemptFiles(Struct, eq=False):
         until = loop.time() + _PATIENCE_SECONDS
         while True:
             try:
-                return await to_its_end(_threads, keep)
+                return await to_its_end(_threads(), keep)
             except OSError as error:
                 message = f'the file "{file.name}" cannot be read: {error.strerror}'
                 raise ActionError("invalid_output", message) from None
@@ -108,7 +108,7 @@ class AttemptFiles(Struct, eq=False):
         if self.outlived_by is not None and not self.outlived_by.done():
             self.outlived_by.add_done_callback(lambda _: self.close())
         elif self._folder is not None:
-            _threads.submit(_remove, *self._folder)
+            _threads().submit(_remove, *self._folder)
             self._folder = None
 
 
@@ -136,7 +136,7 @@ def _remove_abandoned(parent: str) -> None:
                 try:
                     if os.listdir(lock):
                         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        _threads.submit(partial(shutil.rmtree, entry.path, ignore_errors=True))
+                        _threads().submit(partial(shutil.rmtree, entry.path, ignore_errors=True))
                 finally:
                     os.close(lock)
 

@@ -5,11 +5,13 @@ and then the process. These threads are daemons, and end after a while without w
 """
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context
-from functools import partial
+from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -22,6 +24,21 @@ _MOST_KEPT = 1000
 
 _jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 _idle = threading.Semaphore(0)
+
+
+def _forget_threads() -> None:
+    global _jobs, _idle
+    _jobs, _idle = SimpleQueue(), threading.Semaphore(0)
+    pool.cache_clear()
+
+
+os.register_at_fork(after_in_child=_forget_threads)  # a forked process has none of them
+
+
+@cache
+def pool(name: str, size: int) -> Executor:
+    """The process's one with that name, for work that must not take any number of threads."""
+    return ThreadPoolExecutor(size, f"playhead-{name}")
 
 
 class Raised(Exception):

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from concurrent import futures
 from contextlib import asynccontextmanager
 from contextvars import copy_context
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from playhead.definition.workflow import DEFAULT_QUEUE
@@ -141,10 +141,11 @@ def worker_problem(self: Engine) -> str | None:
     return "The worker is not running." if self._execution.worker is None else self._execution.worker.problem
 
 
-@cache
 def _threads() -> futures.Executor:
     """Not the loop's own, which attempts need for looking hosts up."""
-    return futures.ThreadPoolExecutor(_ENGINES_APART, "playhead-apart")
+    from playhead.connectors.threads import pool
+
+    return pool("apart", _ENGINES_APART)
 
 
 async def apart(self: E, work: Callable[[E], Awaitable[T]]) -> T:
