@@ -51,13 +51,13 @@ class _Stamped(msgspec.Struct):
 
 
 class Pinned:
-    def __init__(self, id: str, read: Callable[[str], bytes]) -> None:
+    def __init__(self, id: str, read: Callable[[str], bytes], is_in_memory: bool = False) -> None:
         """`read` gives the bytes that have a hash; the resolution itself has the hash `id`.
 
         Raises UnknownPlan; so does a workfile, when its plan is first read.
         """
         self.id = id
-        self.read = read
+        self.read, self.is_in_memory = read, is_in_memory
         if (found := self.decoded(id, _Stamped).format) != PLAN_FORMAT:
             raise UnknownPlan(id, f"it has format {preview(found)}, not {PLAN_FORMAT}")
         self.resolution = self.decoded(id, Resolution)
@@ -70,7 +70,7 @@ class Pinned:
         """Pin a fresh resolution, given the bytes for each of its hashes."""
         document = encode(resolution)
         id = content_hash(document)
-        return cls(id, (contents | {id: document}).__getitem__)
+        return cls(id, (contents | {id: document}).__getitem__, is_in_memory=True)
 
     def rooted_at(self, callee: Workfile) -> Pinned:
         """The resolution of a top-level run of that workfile. Paths still start from the same folder."""

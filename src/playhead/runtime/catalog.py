@@ -20,7 +20,10 @@ class Catalog:
     def add(self, pinned: Pinned) -> Pinned:
         if len(self._pinned) >= _RESOLUTIONS:
             del self._pinned[next(iter(self._pinned))]
-        return self._pinned.setdefault(pinned.id, pinned)
+        known = self._pinned.setdefault(pinned.id, pinned)
+        if known is not pinned and not known.is_in_memory:  # the store's copy may have been pruned since
+            known.read, known.is_in_memory = dict(pinned.contents()).__getitem__, True
+        return known
 
     def pinned(self, id: str) -> Pinned:
         return self._pinned.get(id) or self.add(Pinned(id, self._read))
