@@ -17,7 +17,7 @@ from playhead.definition.resolution import CodePin
 _ACCEPT = "playhead resume RUN --accept-versions"
 _HASH_CHARACTERS = len("sha256:") + 12
 
-_local_filters: dict[tuple[str, ...], loading.FilterPackage] = {}  # by folder and hashes
+_local_filters: dict[tuple[str, ...], loading.FilterPackage] = {}  # by folder, path and hashes
 
 
 class InstalledPin:
@@ -124,7 +124,7 @@ def missing_filters(workfile: Workfile, folder: str) -> str | None:
 def _filters(workfile: Workfile, pin: CodePin, folder: str) -> loading.FilterPackage:
     if pin.is_installed:
         return loading.installed_filters(pin.use, pin.origin)
-    if (key := (folder, *pin.hashes())) not in _local_filters:
+    if (key := (folder, pin.use, *pin.hashes())) not in _local_filters:
         source = workfile.pinned.read(pin.version)
         _local_filters[key] = loading.local_filters(source, pin.use, folder, _neighbours(workfile, pin))
     return _local_filters[key]
