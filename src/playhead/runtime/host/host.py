@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from contextvars import Context
 
+from playhead.connectors.deadlines import is_cancelling
 from playhead.history.packing import Packer
 from playhead.runtime.host.attempts import Performing
 from playhead.runtime.host.jobs import reap_jobs
@@ -99,7 +100,8 @@ class Host:
 
     def wake_after_attempt(self, owned: OwnedTree) -> None:
         """If no other is in flight, none could share the commit, so it waits for no round of the loop."""
-        if self._pumping or self.slots.used:
+        # When a loop ends, it cancels all tasks, and whoever attends the run has yet to drain it.
+        if self._pumping or self.slots.used or is_cancelling():
             return self.wake(owned)
         self._awake[owned], self._pumping = None, True
         return self._context.run(self._pump)
