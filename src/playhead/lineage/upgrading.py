@@ -194,7 +194,8 @@ def _carried(message: Message, pair: Pair, stays_in_lane: bool) -> Message | Non
     if isinstance(message, Delivered | Settle):
         return structs.replace(message, position=pair.graft.position_of_any(message.position))
     if isinstance(message, Answered):
-        return Answered(structs.replace(message.ended, step=pair.graft.position(message.ended.step)))
+        ended = structs.replace(message.ended, step=pair.graft.position(message.ended.step))
+        return Answered(ended, message.key)
     if isinstance(message, Upgrade | ChildReport) or (isinstance(message, Admit) and not stays_in_lane):
         return None
     return message

@@ -18,6 +18,7 @@ from playhead.runtime.host.links import addresses
 from playhead.runtime.host.overruns import Overrun, reversed_by
 from playhead.runtime.host.slots import Slots
 from playhead.runtime.tree.live_run import LiveRun
+from playhead.runtime.tree.messages import Answered
 from playhead.runtime.tree.outcomes import interrupted, taken_back
 from playhead.store.links import Links
 from playhead.store.records import LogLine
@@ -38,7 +39,7 @@ class Attempts:
         slots: Slots,
         links: Links,
         on_ended: Callable[[LiveRun, AttemptEnded], None],
-        on_late: Callable[[LiveRun, AttemptEnded], None],
+        on_late: Callable[[LiveRun, Answered], None],
         on_log: Callable[[LogLine], None],
     ) -> None:
         self._performer, self._slots, self._links = performer, slots, links
@@ -148,7 +149,8 @@ class Attempts:
                 ticket.give_back()
             self.overruns.pop((run, started.step), None)
             if not answer.cancelled():
-                self._on_late(run, replace(_ended(started.step, started.attempt, answer.result()), late=True))
+                ended = replace(_ended(started.step, started.attempt, answer.result()), late=True)
+                self._on_late(run, Answered(ended, started.key))
 
         self.overruns[run, started.step] = Overrun(answer, seconds)
         answer.add_done_callback(when_done)

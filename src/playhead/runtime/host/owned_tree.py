@@ -216,11 +216,11 @@ class OwnedTree:
         else:
             children.beyond = 0
 
-    def _on_late(self, run: LiveRun, ended: AttemptEnded) -> None:
+    def _on_late(self, run: LiveRun, answered: Answered) -> None:
         """By letter, as the tree may be parked or elsewhere by now."""
-        self.tree.thread_ended(run, ended.step)
-        if ended.outcome != "ambiguous":
-            self._host.post(run.id, Answered(ended))
+        self.tree.thread_ended(run, answered.ended.step)
+        if answered.ended.outcome != "ambiguous":
+            self._host.post(run.id, answered)
         self._wake(self)
 
     def _on_ended(self, run: LiveRun, ended: AttemptEnded) -> None:

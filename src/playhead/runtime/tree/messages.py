@@ -58,6 +58,7 @@ class Answered(Struct, tag="answered"):
     """From a thread that went on after its attempt was given up."""
 
     ended: AttemptEnded
+    key: str | None = None  # the attempt's, as its run may have been deleted, and the id given to another
 
 
 class Admit(Struct, tag="admit"):

@@ -166,8 +166,10 @@ class Tree:
         match message:
             case Signal() | Delivered():  # a fork may yet begin the child that it is for
                 return self._arrivals.append(mail_of(number, run_id, at, message))
-            case Answered(ended) if run:
-                self.relay(run, ended)
+            case Answered(ended, key) if run:
+                envelope = run.machine.active.get(ended.step)
+                if key is None or key == getattr(envelope and envelope.body, "key", None):
+                    self.relay(run, ended)
             case Admit() if run:
                 self._admission = number
                 return None

@@ -44,7 +44,7 @@ class QueueWork:
         self._runner, self._catalog, self._duties, self._wake = runner, catalog, duties, wake
         self._host, self._jobs = runner.host, runner.host.store.jobs
         self._tasks: dict[int, _Task] = {}
-        self._late: list[tuple[str, AttemptEnded]] = []
+        self._late: list[tuple[str, Answered]] = []
         self._threads = 0  # that go on after their attempts, and keep their slots
         self._unknown: set[str] = set()  # resolutions that are left to newer workers
         self._is_stopping = False
@@ -67,7 +67,7 @@ class QueueWork:
         for task in list(self._tasks.values()):
             self._report(task)
         while self._late:
-            self._host.post(self._late[0][0], Answered(self._late.pop(0)[1]))
+            self._host.post(*self._late.pop(0))
         # One that waits for its limit takes no slot, or it would hold up the whole queue.
         waiting = [task.ticket for task in self._tasks.values() if task.ticket and task.ticket.is_in_line]
         room = duties.slots - len(self._tasks) + len(waiting) - self._threads
@@ -158,10 +158,10 @@ class QueueWork:
         self._threads += bool(task.attempts and task.attempts.overruns)
         self._wake()
 
-    def _on_late(self, task: _Task, run: LiveRun, ended: AttemptEnded) -> None:
+    def _on_late(self, task: _Task, run: LiveRun, answered: Answered) -> None:
         self._threads -= task.ended is not None
-        if ended.outcome != "ambiguous":
-            self._late.append((run.id, ended))
+        if answered.ended.outcome != "ambiguous":
+            self._late.append((run.id, answered))
         self._wake()
 
     def _on_log(self, task: _Task, line: LogLine) -> None:
@@ -183,8 +183,9 @@ class QueueWork:
         if task.ended is None:
             return
         was_reaped = not is_mine and (job is not None or not is_retry)
-        if was_reaped and task.attempts and task.ended.outcome != "ambiguous":
-            self._late.append((task.row.run, structs.replace(task.ended, late=True)))
+        if was_reaped and task.launch and task.attempts and task.ended.outcome != "ambiguous":
+            late = Answered(structs.replace(task.ended, late=True), task.launch[1].started.key)
+            self._late.append((task.row.run, late))
         self._forget(task)
         self._host.look_for_mail(tree)
 
