@@ -237,6 +237,16 @@ def test_cancelling_stops_a_request(bench, service):
         (Reply(200, zlib.compress(b"[1]"), JSON | {"Content-Encoding": "deflate"}), [1]),
         (Reply(200, zlib.compress(b"[1]", wbits=-15), JSON | {"Content-Encoding": "deflate"}), [1]),
         (Reply(200, gzip.compress(b"[1]") + b"\r\n", JSON | {"Content-Encoding": "x-gzip"}), [1]),
+        (
+            Reply(200, zlib.compress(b"[1,") + zlib.compress(b"2]"), JSON | {"Content-Encoding": "deflate"}),
+            [1, 2],
+        ),
+        (
+            Reply(
+                200, gzip.compress(b"[1,") + b"\0" + gzip.compress(b"2]"), JSON | {"Content-Encoding": "gzip"}
+            ),
+            [1, 2],
+        ),
         (Reply(200, b"", JSON | {"Content-Encoding": "gzip"}), None),
         (Reply(200, b"[1]", JSON | {"Content-Encoding": "identity"}), [1]),
     ],
@@ -303,6 +313,17 @@ def test_a_gzipped_body_that_stops_short_is_no_success(http, service, parse, hea
     service.answers(Reply(200, iter([packed[:-missing]]), TEXT | {"Content-Encoding": "gzip"}))
     result = http("post", parse=parse, headers=headers)
     assert (result.outcome, result.code) == ("ambiguous", "connection_lost")
+
+
+def test_a_gzipped_body_that_something_else_follows_is_no_success(http, service):
+    service.answers(Reply(200, gzip.compress(b"one") + b"Fatal error", TEXT | {"Content-Encoding": "gzip"}))
+    assert http().code == "connection_lost"
+
+
+@pytest.mark.parametrize("coding", ["gzip", "br"])
+def test_a_refusal_keeps_its_status_whatever_its_body(http, service, coding):
+    service.answers(Reply(429, gzip.compress(b"slow down")[:-3], TEXT | {"Content-Encoding": coding}))
+    assert http("post").code == "rate_limited"
 
 
 def test_a_large_gzipped_body_comes_whole_in_whatever_pieces(http, service):

@@ -9,7 +9,7 @@ from playhead.values import limits
 
 CODINGS = frozenset(("gzip", "x-gzip", "deflate", "br", "zstd"))
 
-_GZIP_START = 0x1F
+_PADDING = b"\0\r\n"
 _ZLIB_METHOD = 8
 
 
@@ -24,8 +24,8 @@ class Inflating:
     async def readany(self) -> bytes:
         """Empty only at the end."""
         while (data := self._rest or await self._packed.readany()) or self._member:
-            if self._has_begun and not self._member and data[0] != _GZIP_START:
-                self._rest = b""  # such as a line break after the end
+            if self._has_begun and not self._member and not (data := data.lstrip(_PADDING)):
+                self._rest = b""
                 continue
             member, self._has_begun = self._member or self._decompressor(data[0]), True
             try:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
@@ -118,16 +119,23 @@ async def _streamed(pieces: tuple[bytes | File, ...]) -> AsyncIterator[bytes]:
             yield piece
 
 
-async def _in_memory(request: Request, status: int, stream: Body, wanted: bool) -> bytes:
+async def _in_memory(request: Request, status: int, stream: Body) -> bytes:
     data = bytearray()
     while chunk := await stream.readany():
         data += chunk  # counted after decompression
-        if not wanted and len(data) > ERROR_BODY_BYTES:
-            break
         if len(data) > limits.VALUE_BYTES:
             message = f"{request} answered with more than the limit of {limits.VALUE_BYTES // limits.MIB} MiB"
             message += ". Give `parse: file` to keep it as a file."
             raise ActionError("too_large", message, details={"status": status, "body": None})
+    return bytes(data)
+
+
+async def _beginning(stream: Body) -> bytes:
+    """Of the body of a refusal or a redirect. Their status says enough, if it cannot be read."""
+    data = bytearray()
+    with suppress(aiohttp.ClientPayloadError, ActionError):
+        while len(data) <= ERROR_BODY_BYTES and (chunk := await stream.readany()):
+            data += chunk
     return bytes(data)
 
 
@@ -142,7 +150,7 @@ async def _answer(
     if context and wanted and (kind := downloads.kind_of(media_type, reading)) != "text":
         body = await downloads.received(request, reading, response, stream, kind, context.files)
     else:
-        body = await _in_memory(request, response.status, stream, wanted)
+        body = await (_in_memory(request, response.status, stream) if wanted else _beginning(stream))
     headers: dict[str, str] = {}
     for raw_name, raw_value in response.raw_headers:
         name, value = raw_name.decode("utf-8", "replace").lower(), raw_value.decode("utf-8", "replace")
