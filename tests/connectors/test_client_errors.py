@@ -115,6 +115,14 @@ NO_ANSWER = "playhead.AmbiguousOutcome('connection_lost', 'no answer')"
         (f"try:\n    raise {NO_ANSWER}\nfinally:\n    raise OSError", LOST),
         (f"try:\n    raise {NO_ANSWER}\nexcept Exception:\n    raise {REFUSAL} from None", FAILED),
         ("(inner := asyncio.ensure_future(asyncio.sleep(9))).cancel()\nawait inner", POSSIBLE),
+        (
+            "async with asyncio.timeout(0):\n try:\n  await asyncio.sleep(9)\n finally:\n  1 / 0",
+            POSSIBLE,
+        ),
+        (
+            "async with asyncio.TaskGroup() as group:\n group.create_task(asyncio.sleep(9))\n await 1",
+            POSSIBLE,
+        ),
     ],
 )
 def test_the_least_certain_of_an_actions_own_errors_decides(act, body, ending):

@@ -66,8 +66,6 @@ _SESSION_ENDED = ("08", "40003", "57P01", "57P02")  # SQLSTATEs
 def judged(failure: ActionError, raised: BaseException) -> Unsuccessful:
     """`failure`, which reports `raised`, as no more certain than the errors behind that allow."""
     signs = list(_signs(raised, set(), unsent=False))
-    if isinstance(raised, CancelledError):  # a task of its own was stopped midway
-        signs.append("possible_effect")
     if "either" in signs and "unsent" not in signs:
         signs.append("connection_lost")
     if code := next((sign for sign in signs if sign in ("timeout", "connection_lost")), None):
@@ -87,11 +85,20 @@ def _signs(error: BaseException, seen: set[int], *, unsent: bool) -> Iterator[_S
     sign = _sign(error)
     if sign and not (unsent and type(error) is TimeoutError):
         yield sign
+    if not unsent and _has_stopped_a_task(error):
+        yield "possible_effect"
     # urllib hands the socket's own error on, and that has its own place.
     unsent = unsent or (sign == "unsent" and _package(type(error).__module__) != "builtins")
     for other in _behind(error):
         if isinstance(other, BaseException) and id(other) not in seen:
             yield from _signs(other, seen, unsent=unsent)
+
+
+def _has_stopped_a_task(error: BaseException) -> bool:
+    """Midway, for all that is known. A TaskGroup cancels its other tasks, and its error omits them."""
+    return isinstance(error, CancelledError) or (
+        isinstance(error, BaseExceptionGroup) and "TaskGroup" in error.message
+    )
 
 
 def _behind(error: BaseException) -> Iterator[object]:
