@@ -63,21 +63,25 @@ def test_a_late_answer_settles_the_held_step(tmp_path, answer, attempts):
     assert run(tmp_path, "idempotent: false", answer, "held") == (attempts, ["begin", "end"] * attempts)
 
 
-def undone(folder, steps, opens_after):
-    """Gives the run's statuses, and the order of effects. A held run is resumed once the thread has ended."""
+def write(folder, steps):
     (folder / "slow.py").write_text(CONNECTOR)
     head = "workfile: 1\nname: f\nconnectors: {slow: ./slow.py}\nsteps: "
     (folder / "flow.yaml").write_text(head + steps)
     (folder / "child.yaml").write_text(head + f"[{{{SLOW}}}]")
 
+
+def undone(folder, steps, opens_after):
+    """Gives the run's statuses and its effects. A held run is resumed before the thread's end, and after."""
+    write(folder, steps)
+
     async def main():
         async with playhead.Engine(folder / "store.db") as engine:
             asyncio.get_running_loop().call_later(opens_after, (folder / "open").touch)
             statuses = [(await engine.run(folder / "flow.yaml", id="r")).status]
+            statuses += [(await engine.resume("r")).status] if statuses[-1] == "held" else []
             (folder / "open").touch()
-            while "end" not in (folder / "log").read_text():
-                await asyncio.sleep(0.01)
-            statuses += [(await engine.resume("r")).status] if statuses == ["held"] else []
+            await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+            statuses += [(await engine.resume("r")).status] if statuses[-1] == "held" else []
             await engine.replay("r", verify=True)
             return statuses, (folder / "log").read_text().split()
 
@@ -105,4 +109,59 @@ def test_an_undo_waits_for_the_thread_whose_work_it_reverses(tmp_path, steps):
 
 def test_an_undo_is_held_while_the_thread_does_not_end(tmp_path, monkeypatch):
     monkeypatch.setattr("playhead.runtime.host.overruns._PATIENCE_SECONDS", (0.1, 0.1))
-    assert undone(tmp_path, f"[{{{SLOW}, {UNDO}}}]", 60) == (["held", "failed"], ["begin", "end", "released"])
+    ending = undone(tmp_path, f"[{{{SLOW}, {UNDO}}}]", 60)
+    assert ending == (["held", "held", "failed"], ["begin", "end", "released"])
+
+
+def test_an_undo_does_not_wait_for_a_thread_of_its_own(tmp_path):
+    undo = f"[{{{SLOW}, on_error: continue}}, {{id: back, action: slow.release}}]"
+    steps = f"[{{id: s, action: slow.release, undo: {undo}}}, {FAIL}]"
+    assert undone(tmp_path, steps, 60) == (["failed"], ["released", "begin", "released", "end"])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        f"[{{{SLOW}, queue: far, {UNDO}}}]",
+        f"[{{{SLOW}, undo: [{{id: back, action: slow.release, queue: far}}]}}]",
+        f"[{{{SLOW}, {UNDO}, on_error: continue}}, {{id: w, wait_for: go}}, {FAIL}]",
+    ],
+    ids=["queued", "queued undo", "parked"],
+)
+def test_a_worker_knows_its_threads_whichever_of_its_parts_began_them(tmp_path, steps):
+    write(tmp_path, steps)
+
+    async def main():
+        async with playhead.Engine(tmp_path / "store.db") as engine:
+            await engine.start(await engine.deploy(tmp_path / "flow.yaml"), id="r")
+            working = asyncio.create_task(engine.work(queues=["default", "far"]))
+            while "wait_for" in steps and (await engine.get("r")).status != "waiting":
+                await asyncio.sleep(0.01)
+            await engine.signal("r", "go")
+            asyncio.get_running_loop().call_later(1, (tmp_path / "open").touch)
+            await engine.wait("r", timeout=20)
+            engine.drain()
+            await working
+
+    asyncio.run(main())
+    assert (tmp_path / "log").read_text().split() == ["begin", "end", "released"]
+
+
+def test_an_undo_that_waits_is_not_begun_after_a_forced_cancellation(tmp_path):
+    write(tmp_path, f"[{{{SLOW}, {UNDO}}}]")
+
+    async def main():
+        async with playhead.Engine(tmp_path / "store.db") as engine:
+            running = asyncio.create_task(engine.run(tmp_path / "flow.yaml", id="r"))
+            await asyncio.sleep(0.1)
+            while "step_ended" not in [event["type"] async for event in engine.history("r")]:
+                await asyncio.sleep(0.01)
+            await engine.cancel("r", force=True)
+            asyncio.get_running_loop().call_later(0.1, (tmp_path / "open").touch)
+            await running
+            (tmp_path / "open").touch()
+            return [
+                event["step"] async for event in engine.history("r") if event["type"] == "attempt_started"
+            ]
+
+    assert asyncio.run(main()) == ["a"]

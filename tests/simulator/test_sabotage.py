@@ -100,5 +100,5 @@ def test_a_confirm_that_does_not_wait_is_caught(monkeypatch):
 
 
 def test_an_undo_that_overtakes_a_thread_is_caught(monkeypatch):
-    monkeypatch.setattr("playhead.runtime.host.attempts.reversed_by", lambda *_: {})
+    monkeypatch.setattr("playhead.runtime.host.overruns._reverses", lambda *_: False)
     assert_caught("undo: .* before the thread", kind=7)

@@ -7,7 +7,7 @@ from playhead.connectors.attempt import DispatchFailure, Result
 from playhead.definition.workflow import RunStep
 from playhead.lineage.sites import sites_of
 from playhead.runtime.host.attempts import GRACE_SECONDS
-from playhead.values.positions import is_at_or_under, place_of, without_visits
+from playhead.values.positions import is_at_or_under, place_of, root_of, without_visits
 
 _OUTCOMES = {"succeeded": 14, "failed": 4, "ambiguous": 2}
 
@@ -17,7 +17,7 @@ class World:
 
     def __init__(self, scene):
         self._scene = scene
-        self._threads = {}  # that go on, to the owner that knows of them and their place
+        self._threads = {}  # that go on, to their top-level run and their place
 
     def check(self, workfile, step, folder, accepted):
         if self._scene.strikes("dispatch failure"):
@@ -33,7 +33,7 @@ class World:
         if attempt.timeout is not None and seconds > attempt.timeout:
             if not is_program and dice.chance(0.4):
                 attempt.on_overrun(thread := asyncio.create_task(self._answer_late(attempt, result, seconds)))
-                self._threads[thread] = _owner_and_place(attempt)
+                self._threads[thread] = _root_and_place(attempt)
                 thread.add_done_callback(self._threads.pop)
             seconds, result = (
                 attempt.timeout,
@@ -53,11 +53,12 @@ class World:
         return result
 
     def _check_undo(self, attempt):
-        owner, place = _owner_and_place(attempt)
-        for thread, (its_owner, its_place) in self._threads.items():
-            if its_owner is owner and its_place != place and not thread.done():
-                sites = sites_of(attempt.workfile.pinned.root, place)
-                undone = [outer.place for outer, site in pairwise(sites) if site.role == "undo"]
+        """A queue's worker only makes the attempts that the run's owner has begun."""
+        root, place = _root_and_place(attempt)
+        for thread, (its_root, its_place) in self._threads.items():
+            if its_root == root and not (thread.done() or attempt.step.queue):
+                workfile = attempt.workfile.pinned.root
+                undone = _undone_by(workfile, place) - _undone_by(workfile, its_place)
                 assert not any(is_at_or_under(its_place, outer) for outer in undone), (
                     f"undo: {place} was sent before the thread of {its_place} had ended"
                 )
@@ -96,8 +97,12 @@ class World:
         return Result(outcome, None, code, "refused", dice.datum(), 0.02 if code == "rate_limited" else None)
 
 
-def _owner_and_place(attempt):
-    return attempt.on_overrun.func.__self__, without_visits(place_of(attempt.run_id, attempt.position))
+def _undone_by(workfile, place):
+    return {outer.place for outer, site in pairwise(sites_of(workfile, place)) if site.role == "undo"}
+
+
+def _root_and_place(attempt):
+    return root_of(attempt.run_id), without_visits(place_of(attempt.run_id, attempt.position))
 
 
 def success(step, datum):

@@ -36,6 +36,7 @@ class Attempt(Struct):
     on_overrun: Callable[["asyncio.Task[Result]"], None] = lambda answer: None
     confirm: str | None = None  # as in `attempt_started`
     since: int | None = None  # when the first attempt began, if the step could be confirmed then
+    at: int = 0  # when it began
     links: dict[str, str] = {}  # their addresses, by the names of their slots; and the run's others
     context: "Invocation | None" = None  # once its action has one
 

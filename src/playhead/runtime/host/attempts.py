@@ -15,7 +15,7 @@ from playhead.history.events import AttemptEnded, AttemptStarted
 from playhead.machine.commands import Perform
 from playhead.runtime.host.limiter import Ticket
 from playhead.runtime.host.links import addresses
-from playhead.runtime.host.overruns import Overrun, reversed_by
+from playhead.runtime.host.overruns import Overruns
 from playhead.runtime.host.slots import Slots
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.messages import Answered
@@ -37,17 +37,19 @@ class Attempts:
         self,
         performer: Performing,
         slots: Slots,
+        overruns: Overruns,
         links: Links,
         on_ended: Callable[[LiveRun, AttemptEnded], None],
         on_late: Callable[[LiveRun, Answered], None],
         on_log: Callable[[LogLine], None],
     ) -> None:
         self._performer, self._slots, self._links = performer, slots, links
+        self._all_overruns = overruns
         self._loop = asyncio.get_running_loop()
         self._context = context_without_actor()  # each attempt begins with a copy
         self._on_ended, self._on_late, self._on_log = on_ended, on_late, on_log
         self.tasks: dict[tuple[LiveRun, str], asyncio.Task[None]] = {}
-        self.overruns: dict[tuple[LiveRun, str], Overrun] = {}
+        self.overruns: dict[tuple[LiveRun, str], float] = {}  # its own, with the time that they had
         self._tickets: dict[tuple[LiveRun, str, int], Ticket] = {}
         self._aborted: dict[asyncio.Task[None], Deadline] = {}
         self._cut_short: set[tuple[LiveRun, str]] = set()  # not by the engine
@@ -72,6 +74,7 @@ class Attempts:
             partial(self._overrun, run, started, seconds or 0),
             started.confirm,
             perform.since,
+            started.at,
         )
         if run.links is not None or started.secrets:
             own = addresses(self._links, started)
@@ -106,9 +109,8 @@ class Attempts:
 
     async def _fly(self, run: LiveRun, attempt: Attempt) -> None:
         position, number, ended = attempt.position, attempt.number, None
-        try:
-            if not (self.overruns and (ended := await self._outwait_threads(run, position, number))):
-                ended = _ended(position, number, await self._performer.perform(attempt))
+        try:  # noqa: SIM105  (`suppress` would cost each attempt three calls)
+            ended = _ended(position, number, await self._performer.perform(attempt))
         except asyncio.CancelledError:
             pass
         if ended and ended.code == DISPATCH_FAILED and attempt.step.idempotent:
@@ -127,18 +129,6 @@ class Attempts:
             self._cut_short.add((run, position))
         self._on_ended(run, ended or interrupted(position, number))
 
-    async def _outwait_threads(self, run: LiveRun, position: str, number: int) -> AttemptEnded | None:
-        """Those whose work the attempt undoes. Gives its end if it is not to be sent."""
-        for place, overrun in reversed_by(run, position, self.overruns).items():
-            try:
-                await asyncio.wait([overrun.answer], timeout=overrun.patience)
-            except asyncio.CancelledError:
-                return taken_back(position, number, "it was stopped while it waited for a thread")
-            if not overrun.answer.done():
-                reason = f'It undoes "{place}", whose thread may yet act. Resume once that has ended.'
-                return taken_back(position, number, reason, DISPATCH_FAILED)
-        return None
-
     def _overrun(
         self, run: LiveRun, started: AttemptStarted, seconds: float, answer: asyncio.Task[Result]
     ) -> None:
@@ -152,7 +142,8 @@ class Attempts:
                 ended = replace(_ended(started.step, started.attempt, answer.result()), late=True)
                 self._on_late(run, Answered(ended, started.key))
 
-        self.overruns[run, started.step] = Overrun(answer, seconds)
+        self.overruns[run, started.step] = seconds
+        self._all_overruns.add(run.id, started.step, seconds, answer)
         answer.add_done_callback(when_done)
 
     def _log(self, run_id: str, started: AttemptStarted, stream: str, text: str) -> None:

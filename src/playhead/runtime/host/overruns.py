@@ -1,44 +1,57 @@
-"""Threads that go on after their attempts were given up."""
+"""The threads of this process that go on after their attempts were given up.
+
+An `undo` that went first would leave their effects standing.
+"""
 
 import asyncio
-from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 
-from playhead.connectors.attempt import Result
 from playhead.machine.block import UndoFrame
+from playhead.machine.frame import Frame
 from playhead.runtime.tree.live_run import LiveRun, outward
-from playhead.values.positions import is_at_or_under, place_of, without_visits
+from playhead.runtime.tree.tree import NOT_YET
+from playhead.values.positions import is_at_or_under, name_under, place_of, root_of, without_visits
 
 _PATIENCE_SECONDS = (5.0, 60.0)
 
 
-class Overrun(Struct):
-    answer: asyncio.Task[Result]
-    seconds: float  # that its attempt had
-
-    @property
-    def patience(self) -> float:
-        """A hold or an `undo` waits for it for as long again, within bounds."""
-        shortest, longest = _PATIENCE_SECONDS
-        return min(max(self.seconds, shortest), longest)
+def patience(seconds: float) -> float:
+    """A hold or an `undo` waits for a thread for as long again as its attempt had, within bounds."""
+    shortest, longest = _PATIENCE_SECONDS
+    return min(max(seconds, shortest), longest)
 
 
-def reversed_by(
-    run: LiveRun, position: str, overruns: Mapping[tuple[LiveRun, str], Overrun]
-) -> dict[str, Overrun]:
-    """By place, those whose work the step is to undo. If it went first, their effects would stay."""
-    envelope = run.machine.active.get(position)
-    undone = [
-        without_visits(place_of(at.id, frame.position))
-        for at, frame in (outward(run, envelope) if envelope else ())
-        if isinstance(frame, UndoFrame)
-    ]
-    places = {
-        place_of(at.id, step): one for (at, step), one in overruns.items() if (at, step) != (run, position)
-    }
-    return {
-        place: overrun
-        for place, overrun in places.items()
-        if any(is_at_or_under(without_visits(place), outer) for outer in undone)
-    }
+class _Thread(Struct):
+    root: str
+    place: str
+    awaited_until: float
+
+
+class Overruns:
+    def __init__(self) -> None:
+        self.threads: dict[asyncio.Future[Any], _Thread] = {}
+
+    def add(self, run_id: str, position: str, seconds: float, answer: asyncio.Future[Any]) -> None:
+        until = answer.get_loop().time() + patience(seconds)
+        self.threads[answer] = _Thread(root_of(run_id), without_visits(place_of(run_id, position)), until)
+        answer.add_done_callback(self.threads.pop)
+
+    def obstacle(self, run: LiveRun, frame: Frame[Any]) -> str | None:
+        """As a tree's gate, for a step that may be part of an `undo`."""
+        undos = [(at, outer) for at, outer in outward(run, frame) if isinstance(outer, UndoFrame)]
+        for answer, thread in self.threads.items():
+            is_ours = thread.root == root_of(run.id) and not answer.done()
+            if is_ours and any(_reverses(*undo, thread.place) for undo in undos):
+                if answer.get_loop().time() < thread.awaited_until:
+                    return NOT_YET
+                return f'It undoes "{thread.place}", whose thread may yet act. Resume when it has ended.'
+        return None
+
+
+def _reverses(run: LiveRun, undo: UndoFrame, place: str) -> bool:
+    """Its own steps have places under the undone one too."""
+    undone = without_visits(place_of(run.id, undo.position))
+    holding = run.machine.workfile.holders.get(name_under(place, undone).partition("/")[0])
+    return is_at_or_under(place, undone) and not (holding and holding[1] == "undo")

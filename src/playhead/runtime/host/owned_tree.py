@@ -10,6 +10,7 @@ from msgspec import Struct
 from playhead.history.events import AttemptEnded, StepEnded
 from playhead.history.packing import Packer
 from playhead.runtime.host.attempts import Attempts
+from playhead.runtime.host.overruns import patience
 from playhead.runtime.host.parked import is_large
 from playhead.runtime.host.recorder import Written, record
 from playhead.runtime.host.throttle import Throttle
@@ -17,6 +18,7 @@ from playhead.runtime.tree.batch import Batch
 from playhead.runtime.tree.children import MayHandOut
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.messages import Answered, opened
+from playhead.runtime.tree.resting import FOR_EVER
 from playhead.runtime.tree.tree import Salvage, Tree
 from playhead.store.inbox import Inbox
 from playhead.store.records import Change, LogLine, Receipt
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 _TURNS_PER_COMMIT = 500
 # After its last news, a tree that is worth it stays in memory for this long.
 _LINGER_MS = 2000
+_ASK_AGAIN_MS = 50
 _NOTHING = Batch()
 
 
@@ -60,7 +63,13 @@ class OwnedTree:
         self.deserted = False  # it let go, as no worker was left for its remote children
         self.is_kept = host.keeper is not None  # its attempts go on after a failed commit, for `salvage`
         self.attempts = Attempts(
-            host.performer, host.slots, host.store.links, self._on_ended, self._on_late, self._on_log
+            host.performer,
+            host.slots,
+            host.overruns,
+            host.store.links,
+            self._on_ended,
+            self._on_late,
+            self._on_log,
         )
         tree.overruns = self.attempts.overruns
         self.throttle = None
@@ -111,7 +120,14 @@ class OwnedTree:
         self._lingers_until = None
         if (contacts := batch.any_contacts) and contacts.emitted:
             self.more = True  # what it has just published may come back to it
-        if not (self.more or self.attempts.tasks or batch.performs or change.ended or tree.is_starved):
+        if not (
+            self.more
+            or self.attempts.tasks
+            or batch.performs
+            or change.ended
+            or tree.is_starved
+            or tree.detained
+        ):
             self._consider_leaving(now, change)
         self.written = record(tree, batch, self.packer, change)
         if contacts and contacts.renumberings:
@@ -131,6 +147,8 @@ class OwnedTree:
     def next_due(self) -> int | None:
         """When it must next be woken, if no news comes."""
         due = None if self.tree.draining else self.tree.timers.due
+        if self.tree.detained:
+            return min(self.tree.now + _ASK_AGAIN_MS, due or FOR_EVER)
         if self._lingers_until is not None and (due is None or self._lingers_until < due):
             return self._lingers_until
         return due
@@ -197,9 +215,9 @@ class OwnedTree:
     def _thread_awaited_until(self, now: int) -> int:
         """A retry must be made where it can wait for the thread, and a hold may be settled by it."""
         until = 0
-        for (run, position), overrun in self.attempts.overruns.items():
+        for (run, position), seconds in self.attempts.overruns.items():
             if position in run.machine.holds:
-                until = max(until, self._last_news + milliseconds(overrun.patience))
+                until = max(until, self._last_news + milliseconds(patience(seconds)))
             elif position in run.machine.active:
                 until = max(until, now + _LINGER_MS)
         return until

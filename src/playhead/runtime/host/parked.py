@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from playhead.history.packing import Packer
 from playhead.runtime.tree.tree import Tree
-from playhead.store.records import Receipt, RunRow
+from playhead.store.records import Receipt
 
 if TYPE_CHECKING:
     from playhead.runtime.host.owned_tree import OwnedTree
@@ -39,11 +39,6 @@ class ParkedTrees:
             if len(self._trees) > _MOST_TREES:
                 del self._trees[next(iter(self._trees))]
 
-    def take(self, row: RunRow, receipt: Receipt) -> Parked | None:
-        """The start tells it from a later run with the id of a deleted one."""
-        parked = self._trees.pop(row.id, None)
-        is_same = parked and (parked.epoch + 1, parked.tree.top.machine.started.at) == (
-            receipt.epoch,
-            row.started_at,
-        )
-        return parked if is_same else None
+    def take(self, id: str, receipt: Receipt) -> Parked | None:
+        parked = self._trees.pop(id, None)
+        return parked if parked and parked.epoch + 1 == receipt.epoch else None

@@ -106,7 +106,7 @@ class Runner:
         store, row = self.host.store, stored.row
         if not how.policy.may_hand_out and self._catalog.pinned(row.resolution).root.pins.calls:
             gather(store, row.id)
-        if (parked := self.host.parked.take(row, receipt)) and not how.discard_checkpoint:
+        if (parked := self.host.parked.take(row.id, receipt)) and not how.discard_checkpoint:
             parked.tree.children.may_hand_out = how.policy.may_hand_out
             self._prepare(
                 parked.tree, how, parked.tree.top.machine.started.lane is None or bool(row.imported)
@@ -201,6 +201,8 @@ class Runner:
         return None
 
     def _obstacle(self, run: LiveRun, frame: AttemptFrame[Any]) -> str | None:
+        if self.host.overruns.threads and (obstacle := self.host.overruns.obstacle(run, frame)):
+            return obstacle
         if (
             self._before_dispatch is None
             and (frame.step, run.machine.evaluator.folder) in self._performer.unhindered

@@ -56,6 +56,7 @@ from playhead.values.positions import address_of, place_of, root_of, under_root
 
 # Says why an attempt or a child cannot start, or None if it can.
 Gate = Callable[[LiveRun, AttemptFrame[Any]], str | None]
+NOT_YET = "not yet"  # it is asked again with the next turns
 # What this process knows of attempts that the history shows in flight, by run, position and number: how one
 # ended, or that it was never sent. There is such knowledge only after a commit has failed.
 Salvage = dict[tuple[str, str, int], AttemptEnded | commands.Perform]
@@ -97,6 +98,7 @@ class Tree:
         self.halted = False  # take nothing but a forced cancellation, which evaluates no expression
 
         self.inputs: deque[tuple[LiveRun, Event]] = deque()
+        self.detained: list[tuple[LiveRun, str]] = []  # requests to which the gate has said NOT_YET
         self.batch = Batch()
 
         self._gate = gate
@@ -205,6 +207,9 @@ class Tree:
         """Take about that many turns, and say whether there may be more to take."""
         latest = self.top.machine.now  # what is due by another owner's clock stays due
         self.now = now if now > latest else latest
+        if self.detained:
+            self._requests += self.detained
+            self.detained = []
         if self.halted:
             return False
         if self._unopened:
@@ -321,7 +326,10 @@ class Tree:
             if type(frame) is CallFrame and (refused := self.children.refusal(run, frame)):
                 return self.apply(run, refused)
             if type(frame) is not ForkEmitFrame and (obstacle := self._gate(run, frame)) is not None:
-                return self.apply(run, DispatchFailed(0, position, obstacle))
+                if obstacle is not NOT_YET:
+                    return self.apply(run, DispatchFailed(0, position, obstacle))
+                run.requests += 1
+                return self.detained.append((run, position))
             if run.machine.workfile.workflow.limits and self.throttle and not self.throttle(run, frame):
                 return self._absorb(run)
             outdates = self.answers.outdates(run, position) if self.answers else 0

@@ -139,6 +139,7 @@ class QueueWork:
             task.attempts = Attempts(
                 host.performer,
                 host.slots,
+                host.overruns,
                 host.store.links,
                 lambda _, ended: self._end(task, ended),
                 partial(self._on_late, task),
