@@ -22,7 +22,7 @@ class KeptInMemory:
     def __init__(self, files):
         self._files = files
 
-    def keep_file(self, run_id, source):
+    def keep_file(self, run_id, source, as_of):
         content = source.read()
         self._files[content_hash(content)] = content
         return content_hash(content), len(content)

@@ -9,6 +9,11 @@ from playhead.store.store import Store
 __all__ = ["location"]
 
 
+@pytest.fixture(autouse=True)
+def epochs_from_one(monkeypatch):
+    monkeypatch.setattr("playhead.store.ownership.first_epoch", lambda: 1)
+
+
 @pytest.fixture
 def connect(location):
     with ExitStack() as stack:

@@ -170,6 +170,7 @@ class ActionCall:
             if not heard:
                 outcome = self._outcome(join, None, context, hidden, files)
                 files.outlived_by = overruns.add(attempt.key, outcome, keep=attempt.step.confirm is not None)
+                files.begun_at = attempt.at
                 attempt.on_overrun(files.outlived_by)
 
     async def _outcome(

@@ -35,6 +35,7 @@ class AttemptFiles(Struct, eq=False):
     _count: int = 0
     expected: dict[File, str] = {}
     outlived_by: asyncio.Future[Json] | None = None  # a thread that still reads them
+    begun_at: int | None = None  # of that thread's attempt, whose run may be deleted before it ends
 
     def scratch(self, name: str) -> str:
         """A new path with that name, which lasts until the attempt has ended."""
@@ -88,7 +89,7 @@ class AttemptFiles(Struct, eq=False):
     async def _keep(self, file: File) -> Json:
         def keep() -> Json:
             with file.open() as source:
-                return file.value(*self._services.keep_file(self._run_id, source))
+                return file.value(*self._services.keep_file(self._run_id, source, self.begun_at))
 
         loop = asyncio.get_running_loop()
         until = loop.time() + _PATIENCE_SECONDS

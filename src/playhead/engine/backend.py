@@ -67,6 +67,11 @@ class Backend(Engine):
         if self._is_hidden(run_id):
             raise self._store.runs.unknown(run_id)
 
+    def still_there(self, run_id: str, seen: RunRow | None) -> RunRow:
+        """For whoever follows a run. Raises UnknownRun once the one that was `seen` has been deleted."""
+        self.require_in_scope(run_id)
+        return self._store.runs.again(seen) if seen else self._store.runs.get(run_id)
+
     def _is_hidden(self, run_id: str) -> bool:
         if scope() is None:
             return False

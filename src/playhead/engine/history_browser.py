@@ -58,7 +58,7 @@ class _Known:
 class HistoryBrowser:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._known: dict[tuple[str, int, str], _Known] = {}
+        self._known: dict[tuple[str, int, str, int], _Known] = {}
         self._lock = threading.Lock()
         self._threads = asyncio.Semaphore(_THREADS)
 
@@ -87,16 +87,18 @@ class HistoryBrowser:
         with ExitStack() as locks:
 
             def known(row: RunRow, workfile: Workfile) -> _Known:
-                found = self._recall(row, workfile)
+                found = self._recall(row, workfile, store.histories.length(row.id))
                 locks.enter_context(found.lock)  # parents come first, so two readers cannot cross
                 return found
 
             yield StoredTape(store, catalog, known, run_id)
 
-    def _recall(self, row: RunRow, workfile: Workfile) -> _Known:
-        key = row.id, row.started_at, row.resolution  # the id of a pruned run can be used again
+    def _recall(self, row: RunRow, workfile: Workfile, length: int) -> _Known:
+        key = row.id, row.started_at, row.resolution, row.imported  # the id of a pruned run can be used again
         with self._lock:
-            known = self._known.pop(key, None) or _Known(workfile)
+            known = self._known.pop(key, None)
+            if known is None or known.index.length > length:  # an earlier export has taken its place
+                known = _Known(workfile)
             events = sum(other.index.length for other in self._known.values())
             while len(self._known) >= _KEPT_RUNS or events > _KEPT_EVENTS:
                 events -= self._known.pop(next(iter(self._known))).index.length

@@ -9,7 +9,7 @@ from functools import partial
 
 from msgspec.structs import astuple
 
-from playhead.store import histories, jobs, links, runs
+from playhead.store import histories, jobs, links, ownership, runs
 from playhead.store.contents import PRUNING, ContentTable, is_kept
 from playhead.store.database import Busy, Database, Disconnected, Row, marks, retrying
 from playhead.store.files import Files
@@ -136,14 +136,15 @@ class Commits:
         unkept = {c.runs[0].resolution: c.contents for c in changes if c.contents and not made[c.tree]}
         for resolution, contents in unkept.items():
             self._contents.add(resolution, contents)
+        epoch = ownership.first_epoch()
         self._db.execute_together(
-            _NEW_TREES, [(c.tree, owner, 1, 0, None, c.runs[0].workflow) for c in changes]
+            _NEW_TREES, [(c.tree, owner, epoch, 0, None, c.runs[0].workflow) for c in changes]
         )
         for change in changes:
             if change.upload:
                 Files(self._db).pass_on(change.upload[1], change.upload[0], change.tree)
                 Files(self._db).let_go(change.upload[:1])
-        return {change.tree: Receipt(1, 0) for change in changes}
+        return {change.tree: Receipt(epoch, 0) for change in changes}
 
     def _record_runs(self, changes: list[Change]) -> None:
         self._db.execute_together(
@@ -202,7 +203,8 @@ class Commits:
             if change.remote:
                 heads = [row for row in change.runs if row.id in change.remote]
                 self._db.execute_together(
-                    _NEW_TREES, [(r.id, None, 1, 0, change.at, r.workflow) for r in heads]
+                    _NEW_TREES,
+                    [(r.id, None, ownership.first_epoch(), 0, change.at, r.workflow) for r in heads],
                 )
                 self._db.hint("")
             for run, data in change.letters:

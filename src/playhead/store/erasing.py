@@ -10,10 +10,10 @@ from playhead.store.store import Store
 from playhead.values.errors import RunStateError
 from playhead.values.json import encode
 
-# One that the lineage only took is left while an unfinished run can still take it.
-_TAKEN = """
+# What the lineage emitted or took, but for what an unfinished run can still take.
+_EVENTS = """
 SELECT number FROM events WHERE stage = 2 AND number NOT IN (SELECT event FROM firings) AND (
-    number IN (SELECT event FROM heard JOIN hearers ON name = hearer WHERE lineage = ?)
+    root IN ({roots}) OR number IN (SELECT event FROM heard JOIN hearers ON name = hearer WHERE lineage = ?)
     OR runs LIKE ? ESCAPE '!'
 ) AND NOT EXISTS (
     SELECT 1 FROM hearers JOIN runs ON runs.id = hearers.lineage OR runs.lineage = hearers.lineage
@@ -50,8 +50,9 @@ def erase(store: Store, run_id: str, deed: AuditRow) -> list[RunRow]:
                 f'An event of run "{run_id}" has yet to be handed on. Let a worker do that first.'
             )
         first = encode(rows[0].id).decode().replace("_", "!_")
-        events = db.query(f"SELECT number FROM events WHERE root {among}", roots)
-        events += db.query(_TAKEN, (rows[0].lineage or rows[0].id, f"%{first}%"))
+        events = db.query(
+            _EVENTS.format(roots=marks(roots)), (*roots, rows[0].lineage or rows[0].id, f"%{first}%")
+        )
         store.published.delete([number for (number,) in events])
         db.execute(
             "INSERT INTO audit (at, actor, action, workflow, run) "

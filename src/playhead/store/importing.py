@@ -2,7 +2,7 @@
 
 from msgspec.structs import astuple
 
-from playhead.store import runs
+from playhead.store import ownership, runs
 from playhead.store.database import Database
 from playhead.store.records import RunRow
 from playhead.values.errors import InvalidInput
@@ -40,5 +40,6 @@ class Importer:
     def unfinished(self) -> None:
         """Only `resume` takes it up."""
         self._db.execute(
-            "INSERT INTO trees (id, epoch, mail, imported) VALUES (?, 1, ?, 1)", (self._root, self._mail)
+            "INSERT INTO trees (id, epoch, mail, imported) VALUES (?, ?, ?, 1)",
+            (self._root, ownership.first_epoch(), self._mail),
         )

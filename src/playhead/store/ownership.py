@@ -3,6 +3,7 @@
 An owner is alive while it is present and, if it is a worker, while its lease lasts.
 """
 
+import os
 from collections.abc import Collection, Mapping
 
 from msgspec import json
@@ -13,6 +14,11 @@ from playhead.values.errors import RunStateError
 
 # So many owners have died with the tree in hand, with no progress between, that it may be what kills them.
 SUSPECTED_AFTER = 2
+
+
+def first_epoch() -> int:
+    """At random, so that no owner of a deleted tree has an epoch of the next one with its id."""
+    return int.from_bytes(os.urandom(6)) + 1
 
 
 class OwnedElsewhere(RunStateError):

@@ -72,6 +72,7 @@ def delete_runs(db: Database, roots: list[str]) -> None:
         db.execute(f"DELETE FROM {table} WHERE root {among}", roots)
     for table in ("inbox", "message_keys"):
         db.execute(f"DELETE FROM {table} WHERE tree {among}", roots)
+    db.execute(f"UPDATE events SET root = NULL WHERE root {among}", roots)  # the ids may be used again
     Files(db).let_go(roots)
     db.execute(f"DELETE FROM hearers WHERE lineage {among}", roots)
     db.execute(f"DELETE {children}", roots)

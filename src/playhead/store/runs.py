@@ -62,6 +62,12 @@ class RunTable:
             raise self.unknown(id)
         return row
 
+    def again(self, row: RunRow) -> RunRow:
+        """As it stands now. Raises UnknownRun if it has been deleted, though another run may have its id."""
+        if (now := self.get(row.id)).started_at != row.started_at:
+            raise UnknownRun(f"The run {row.id!r} has been deleted, and another now has its id.")
+        return now
+
     def unknown(self, id: str) -> UnknownRun:
         return UnknownRun(
             f"There is no run {id!r} in {self._db.location}. `playhead list` shows those that it has."

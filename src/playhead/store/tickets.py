@@ -105,7 +105,10 @@ class Tickets:
             f"INSERT INTO tickets ({', '.join(TicketRow.__struct_fields__)}, turn, state, at) "
             f"VALUES ({marks(TicketRow.__struct_fields__)}, ?, 'waiting', 0) "
             "ON CONFLICT (run, position, attempt) DO UPDATE SET tree = excluded.tree, "
-            "state = CASE tickets.state WHEN 'absent' THEN 'waiting' ELSE tickets.state END",
+            # One in another line is that of a deleted run with the same id.
+            "name = excluded.name, rate = excluded.rate, per = excluded.per, at_once = excluded.at_once, "
+            "state = CASE WHEN tickets.state = 'absent' OR tickets.name <> excluded.name THEN 'waiting' "
+            "ELSE tickets.state END",
             rows,
         )
 

@@ -52,10 +52,10 @@ async def wait(self: Engine, run_id: str, *, timeout: str | float | None = None)
     After `timeout`, or when this engine drains, it gives the run as it stands: look at its `status`.
     """
     until = math.inf if timeout is None else time.monotonic() + arguments.seconds("timeout", timeout)
-    pause = _FIRST_PAUSE_SECONDS
+    pause, row = _FIRST_PAUSE_SECONDS, self._store.lineages.current(run_id)
     while True:
         with self._store.database.reading():  # so that no upgrade or decision comes between the looks
-            row = self._store.lineages.current(run_id)
+            row = self._store.lineages.succession(self._store.runs.again(row))[-1]
             is_over = row.status in FINAL or (row.status == "held" and not await _is_decided(self, row))
             if is_over or self.is_draining or time.monotonic() >= until:
                 return await self.get(row.id)
@@ -229,7 +229,8 @@ def _message(self: Engine, row: RunRow, data: bytes) -> dict[str, Json]:
 
 async def _rounds(self: Engine, run_id: str, follow: bool) -> AsyncIterator[None]:
     """One round; or with `follow`, until one has begun after the run's end."""
-    while follow and self._store.runs.get(run_id).status not in FINAL:
+    row = self._store.runs.get(run_id) if follow else None
+    while row and self._store.runs.again(row).status not in FINAL:
         yield
         await asyncio.sleep(_FOLLOW_SECONDS)
     yield

@@ -22,8 +22,10 @@ class StoreServices:
         self._store, self._another = store, another
         self._idle: list[Store] = []
 
-    def keep_file(self, run_id: str, source: BinaryIO) -> tuple[str, int]:
+    def keep_file(self, run_id: str, source: BinaryIO, as_of: int | None) -> tuple[str, int]:
         with self._connection() as store:
+            if as_of is not None and store.runs.get(root_of(run_id)).started_at > as_of:
+                raise store.runs.unknown(run_id)
             return store.files.keep(root_of(run_id), iter(partial(source.read, PART_BYTES), b""))
 
     def copy_file(self, run_id: str, hash: str, target: BinaryIO) -> None:

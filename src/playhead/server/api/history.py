@@ -83,10 +83,10 @@ async def _streamed(engine: Backend, request: AnyRequest, run_id: str, after: in
 
 async def _messages(engine: Backend, request: AnyRequest, run_id: str, after: int) -> AsyncIterator[bytes]:
     """If it stops early, the client connects again, and is told why or goes on from its last event."""
-    last_sent = time.monotonic()
+    last_sent, seen = time.monotonic(), None
     with suppress(PlayheadError):
         while not engine.is_draining and is_still_admitted(request):
-            engine.require_in_scope(run_id)  # a deleted run's id can go to another workflow
+            seen = engine.still_there(run_id, seen)
             events, more, ends_the_run = await _page(engine, run_id, after, _STREAMED_AT_ONCE)
             if events or time.monotonic() > last_sent + _QUIET_SECONDS:
                 numbered = enumerate(events, after + 1)
