@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 from playhead.history.batches import decode_linked
 from playhead.history.packing import Packer
+from playhead.runtime.host import overruns
 from playhead.runtime.host.new_run import opening, queue_run
 from playhead.runtime.workers import publishing, worker
 from playhead.runtime.workers.lease import Lease
@@ -180,6 +181,7 @@ class CrewSimulation(Simulation):
         with (
             patch.object(worker, "LOCAL_CHILDREN", dice.one(0, 0, 2)),
             patch.object(publishing, "WAITS_AT_ONCE", dice.one(1, 200)),
+            patch.object(overruns, "_PATIENCE_SECONDS", (60, 60)),  # nobody here would resume what that holds
         ):
             super().run()
 

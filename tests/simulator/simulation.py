@@ -147,9 +147,16 @@ class Simulation:
                 await taken.over
             if id not in scene.witness.outstanding:
                 return
-            if scene.witness.status(id) != "pending":
+            if self._waits_for_thread():
+                await asyncio.sleep(0.1)
+            elif scene.witness.status(id) != "pending":
                 self._answer_from_outside(id)
         raise AssertionError(f"progress: {id} does not end")
+
+    def _waits_for_thread(self):
+        witness = self.scene.witness
+        holds = (frame for run in witness.outstanding for frame in witness.machines[run].holds.values())
+        return any(frame.state == "blocked" and "thread" in frame.error["message"] for frame in holds)
 
     def _answer_from_outside(self, id):
         scene, operator = self.scene, self._operator

@@ -86,7 +86,7 @@ class OwnedTree:
         self._logs: list[LogLine] = []
         self._root = root_of(self.id)
         self._has_children = bool(tree.top.machine.workfile.pins.calls)
-        self._last_news = 0
+        self._last_news = self._asks_again_at = 0
         self._lingers_until: int | None = None
         self._unrecorded: Salvage = {key: e for key, e in tree.salvage.items() if isinstance(e, AttemptEnded)}
 
@@ -110,6 +110,9 @@ class OwnedTree:
             self._count_descendants()
         if self.throttle and tree.draining:
             self.throttle.close(is_parked=False)
+        if tree.detained and (now >= self._asks_again_at or tree.draining):
+            self._asks_again_at = now + _ASK_AGAIN_MS
+            tree.ask_again()
         self.more = tree.advance(now, _TURNS_PER_COMMIT)
         if self.throttle and not (self.more or tree.is_starved or tree.draining):
             self.throttle.come_to_rest()
@@ -148,7 +151,7 @@ class OwnedTree:
         """When it must next be woken, if no news comes."""
         due = None if self.tree.draining else self.tree.timers.due
         if self.tree.detained:
-            return min(self.tree.now + _ASK_AGAIN_MS, due or FOR_EVER)
+            return min(self._asks_again_at, due or FOR_EVER)
         if self._lingers_until is not None and (due is None or self._lingers_until < due):
             return self._lingers_until
         return due

@@ -56,7 +56,7 @@ from playhead.values.positions import address_of, place_of, root_of, under_root
 
 # Says why an attempt or a child cannot start, or None if it can.
 Gate = Callable[[LiveRun, AttemptFrame[Any]], str | None]
-NOT_YET = "not yet"  # it is asked again with the next turns
+NOT_YET = "not yet"  # the request is kept until `ask_again`
 # What this process knows of attempts that the history shows in flight, by run, position and number: how one
 # ended, or that it was never sent. There is such knowledge only after a commit has failed.
 Salvage = dict[tuple[str, str, int], AttemptEnded | commands.Perform]
@@ -148,6 +148,10 @@ class Tree:
         run.requests += 1
         self._requests.append((run, position))
 
+    def ask_again(self) -> None:
+        self._requests += self.detained
+        self.detained = []
+
     def relay(self, run: LiveRun, event: Event) -> None:
         """Have an input taken before the next commit."""
         self._relays.append((run, event))
@@ -207,9 +211,6 @@ class Tree:
         """Take about that many turns, and say whether there may be more to take."""
         latest = self.top.machine.now  # what is due by another owner's clock stays due
         self.now = now if now > latest else latest
-        if self.detained:
-            self._requests += self.detained
-            self.detained = []
         if self.halted:
             return False
         if self._unopened:
