@@ -129,6 +129,26 @@ def test_an_alternative_that_failed_is_not_tried_again_once_another_has_taken_ef
     replays(lab, "g")
 
 
+def test_a_step_that_did_better_in_a_retried_child_is_not_what_lost_its_race(lab):
+    lab.flow(flow(step("card"), {"id": "nap", "sleep": "1h"}), "child")
+    tries = {"id": "tries", "timeout": 0.5, "steps": [call(retry={"attempts": 2, "delay": 0})]}
+    lab.failed(flow(race(tries), GATE), card="error", gate="error")
+    assert (lab.fork("old").status, lab.effects()) == ("completed", ["gate"])
+
+
+def test_a_possible_effect_whose_undo_has_failed_stays_in_doubt_as_a_certain_one_does(lab):
+    group = {
+        "id": "g",
+        "steps": [step("card")],
+        "on_error": [step("invoice", "put")],
+        "undo": [step("void", "put")],
+    }
+    lab.failed(flow(group, GATE), card="crashed", void="error", gate="error")
+    lab.trouble(gate="error")
+    assert (lab.fork("old").status, lab.effects()[-2:]) == ("failed", ["gate", "void"])
+    assert (lab.fork("old").status, lab.effects()) == ("held", [])
+
+
 def test_a_race_is_open_again_once_its_winner_is_undone(lab):
     lab.failed(flow(race(undo=[step("void")]), GATE), card="error", gate="error")
     assert (lab.fork("old").status, lab.effects()) == ("completed", ["card", "gate"])

@@ -96,7 +96,8 @@ class Course:
         """A branch that failed is not tried again, unless all that the race did after that was undone."""
         for place, order in self.stumbles.items() if self.decided else ():
             sites = sites_of(self._workfile, place)
-            if any(
+            # In a child that was retried, it may have done better the next time.
+            if self.ends[place][0] == "failed" and any(
                 race.place in self.decided and not self._absorbs_failures(first)
                 for race, first in pairwise(sites)
             ):

@@ -70,6 +70,7 @@ class Undos:
             elif work.state != "undone":
                 # An undo in a fork that was held for other arguments may have been aimed elsewhere.
                 gone = outcome == "completed" and not work.unanswered and key not in held
-                gone &= work.state != "doubtful" or key == place  # the nearest `undo` has the last word
+                is_in_doubt = work.state == "doubtful" or work.undo_ran
+                gone &= not is_in_doubt or key == place  # the nearest `undo` has the last word
                 state = "undone" if gone else "possible" if work.state == "possible" else "doubtful"
                 entries[key] = structs.replace(work, state=state, key=None, outdates=order, undo_ran=True)
