@@ -60,10 +60,8 @@ class ActionCall:
     async def perform(self, attempt: Attempt) -> Result:
         """In the attempt's task, which has variables of its own. Raises nothing but CancelledError."""
         action, shared, context = self._action, self._shared, None
-        hidden, files = (
-            secrets.Hidden.of(attempt, self._masked),
-            AttemptFiles(shared.services, attempt.run_id),
-        )
+        hidden = secrets.Hidden.of(attempt, self._masked)
+        files = AttemptFiles(shared.services, attempt.run_id)
         log = None if self._is_builtin else attempt_log.AttemptLog(attempt.log, hidden, shared.loop)
         attempt_log.current.set(log)
         try:
@@ -93,9 +91,7 @@ class ActionCall:
         """Its arguments and config, with their secrets. Raises ActionError."""
         if self._refusal:
             raise ActionError("invalid_input", self._refusal)
-        arguments, config = (
-            secrets.filled(attempt) if attempt.secrets else (attempt.arguments, attempt.config)
-        )
+        arguments, config = secrets.filled(attempt)
         if config is None:
             config = self._constant_config
         if not self._input.accepts(arguments):
@@ -198,7 +194,7 @@ class ActionCall:
             finally:
                 if timeout is not None:
                     timeout.lift()
-                if context is not None and context.credentials:
+                if context is not None:
                     hidden = hidden.including(context.credentials)
             try:
                 if is_large(returned):

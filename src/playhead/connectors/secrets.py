@@ -36,7 +36,7 @@ class Hidden:
         return cls(_values(names) + links, _values(sorted(given)) + links)
 
     def including(self, texts: tuple[str, ...]) -> "Hidden":
-        return Hidden(self.texts + texts, self._given)
+        return Hidden(self.texts + texts, self._given) if texts else self
 
     @property
     def in_results(self) -> Redactor:
@@ -85,9 +85,11 @@ def named_in(value: Value | None) -> Iterator[str]:
 
 def filled(attempt: Attempt) -> tuple[Json, Json]:
     """The attempt's arguments and config, with each slot holding its environment variable."""
+    if not attempt.secrets:
+        return attempt.arguments, attempt.config
     values = {"arguments": attempt.arguments, "config": attempt.config}
     # From the right, so that the offsets of the slots still to be filled stay true.
-    for slot in sorted(attempt.secrets or (), key=attrgetter("offset"), reverse=True):
+    for slot in sorted(attempt.secrets, key=attrgetter("offset"), reverse=True):
         if (secret := attempt.links.get(slot.name) or os.environ.get(slot.name)) is None:
             raise ActionError("error", f"the secret {slot.name} is no longer set in the environment")
         values = _with_secret(values, slot, secret, 0)
