@@ -104,7 +104,7 @@ class Commits:
                 if rare:
                     self._append(rare, receipts)
                 self._end([change.tree for change in further if change.ended], receipts)
-                self._reach_others(further if lanes else rare, lanes, receipts)
+                self._reach_others(rare, lanes, further[0].at, receipts)
                 self._release([c for c in further if c.releases(receipts[c.tree])])
         return receipts
 
@@ -197,7 +197,9 @@ class Commits:
         self._each("DELETE FROM inbox WHERE tree = ?", with_mail)
         self._each("DELETE FROM message_keys WHERE tree = ?", with_mail)
 
-    def _reach_others(self, changes: list[Change], lanes: list[str], receipts: dict[str, Receipt]) -> None:
+    def _reach_others(
+        self, changes: list[Change], lanes: list[str], at: int, receipts: dict[str, Receipt]
+    ) -> None:
         posted: list[tuple[str, int | None]] = []
         for change in changes:
             if change.remote:
@@ -222,7 +224,7 @@ class Commits:
             elif change.lane:
                 self._lanes.enter(change.tree, change.lane)
         for lane in lanes:
-            posted += self._lanes.admit(lane, changes[0].at)
+            posted += self._lanes.admit(lane, at)
         for tree, number in posted:
             if number is not None and tree in receipts:
                 receipts[tree].mail = number
