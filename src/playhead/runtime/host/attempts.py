@@ -15,7 +15,7 @@ from playhead.history.events import AttemptEnded, AttemptStarted
 from playhead.machine.commands import Perform
 from playhead.runtime.host.limiter import Ticket
 from playhead.runtime.host.links import addresses
-from playhead.runtime.host.overruns import Overruns
+from playhead.runtime.host.overruns import OverrunningThreads
 from playhead.runtime.host.slots import Slots
 from playhead.runtime.tree.live_run import LiveRun
 from playhead.runtime.tree.messages import Answered
@@ -37,7 +37,7 @@ class Attempts:
         self,
         performer: Performing,
         slots: Slots,
-        overruns: Overruns,
+        overruns: OverrunningThreads,
         links: Links,
         on_ended: Callable[[LiveRun, AttemptEnded], None],
         on_late: Callable[[LiveRun, Answered], None],

@@ -17,7 +17,7 @@ from playhead.runtime.host.attempts import Performing
 from playhead.runtime.host.jobs import reap_jobs
 from playhead.runtime.host.limiter import Limiter
 from playhead.runtime.host.new_run import run_exists
-from playhead.runtime.host.overruns import Overruns
+from playhead.runtime.host.overruns import OverrunningThreads
 from playhead.runtime.host.owned_tree import OwnedTree, Policy
 from playhead.runtime.host.parked import ParkedTrees
 from playhead.runtime.host.recorder import Written
@@ -60,7 +60,7 @@ class Host:
         self._hand_on = hand_on  # a slice of what was published, if there is any
         self.performer, self._on_written, self._upgrade = performer, on_written, upgrade
         self.slots = Slots(self._on_free_slot)
-        self.overruns = Overruns()
+        self.overruns = OverrunningThreads()
         self.limiter = Limiter(store, self.owner, clock)
         self.parked = ParkedTrees()
         self.served: Collection[str] = ()  # the queues whose attempts it makes for its own trees alone

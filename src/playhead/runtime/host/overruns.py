@@ -29,7 +29,7 @@ class _Thread(Struct):
     awaited_until: float
 
 
-class Overruns:
+class OverrunningThreads:
     def __init__(self) -> None:
         self.threads: dict[asyncio.Future[Any], _Thread] = {}
 
