@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import msgspec
 
@@ -42,8 +41,10 @@ def encoded(text: str, charset: str) -> bytes:
 def decoded_json(data: bytes, charset: str | None) -> str:
     """JSON is UTF-8 (RFC 8259), and servers label it carelessly, so `charset` counts only if it is not."""
     if b"\0" not in data:  # UTF-16 can pass for UTF-8, but no JSON holds a NUL
-        with suppress(ValueError):
+        try:
             return decoded(data, None)
+        except ValueError:
+            pass
     return decoded(data, charset)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from email.message import Message
 from functools import lru_cache, partial
 from typing import NamedTuple
-from urllib.parse import quote, urlencode, urljoin, urlsplit
+from urllib.parse import quote, quote_plus, urljoin, urlsplit
 
 from msgspec import UNSET, Struct
 from yarl import URL
@@ -167,23 +167,26 @@ def _filled(url: str, path: Mapping[str, Json]) -> str:
 
 
 def _form_encoded(fields: Mapping[str, Json], charset: str = "utf-8") -> str:
-    pairs = [
-        (name, as_text(item))
-        for name, value in fields.items()
-        for item in (value if isinstance(value, list) else [value])
-        if item is not None
-    ]
-    if charset == "utf-8":
-        return urlencode(pairs)
-    return urlencode([(written(name, charset), written(text, charset)) for name, text in pairs])
+    pairs = []
+    for name, value in fields.items():
+        for item in value if isinstance(value, list) else (value,):
+            if item is not None:
+                pairs.append(f"{_field(name, charset)}={_field(as_text(item), charset)}")
+    return "&".join(pairs)
+
+
+def _field(text: str, charset: str) -> str:
+    if charset != "utf-8":
+        return quote_plus(written(text, charset))
+    return text if text.isascii() and text.isalnum() else quote_plus(text)
 
 
 def _escaped(text: str) -> str:
     return quote(_STRAY_PERCENT.sub("%25", text), safe=_URL_PUNCTUATION, errors="surrogateescape")
 
 
-def _joined(*queries: str) -> str:
-    return "&".join(filter(None, queries))
+def _joined(first: str, second: str) -> str:
+    return f"{first}&{second}" if first and second else first or second
 
 
 def _invalid(message: str) -> ActionError:

@@ -59,7 +59,6 @@ class Transport:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),  # the attempt has its own
             headers={"User-Agent": f"playhead/{VERSION}", "Accept-Encoding": "gzip"},
-            skip_auto_headers=["Content-Type"],
             auto_decompress=False,
             max_field_size=_HEADER_BYTES,
         )
@@ -78,6 +77,8 @@ class Transport:
                 request.url,
                 headers=headers,
                 data=data,
+                # Skipping any header takes aiohttp's slow path, and it gives a bare GET no type anyway.
+                skip_auto_headers=None if request.method == "GET" and not content else ["Content-Type"],
                 allow_redirects=False,
                 proxy=self._proxy_for(request.url),
             ) as response:
