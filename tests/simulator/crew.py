@@ -43,7 +43,7 @@ class CrewWitness(Witness):
             self._check_cut(change.root, run, tree.runs.get(run))
         self._judge()
         self.timed_out.clear()  # which came first is a matter of two clocks
-        if receipt and change.remote:
+        if receipt and change.extras.remote:
             self._scene.note("remote child")
         tops = [self.machines[run] for run in self.outstanding if "/" not in run]
         begun = [top.root.phase != "queued" for top in tops if top.started.lane]

@@ -1,6 +1,6 @@
 """Changes as an owner would make them. To a store, their payloads are just bytes."""
 
-from playhead.store.records import Change, RunRow
+from playhead.store.records import Change, Extras, RunRow
 from playhead.values.json import content_hash
 
 FILE = b"workfile: 1"
@@ -19,11 +19,14 @@ def row(id, **fields):
 
 def creation(id, run=None, **fields):
     defaults = {"contents": contents(FILE), "runs": [run or row(id)], "batches": [(id, 1, b"first")]}
-    return Change(id, 0, 0, root=id, **defaults | fields)
+    return addition(id, 0, **defaults | fields)
 
 
 def addition(id, epoch=1, seen=0, **fields):
-    return Change(id, epoch, seen, root=id.partition("/")[0], **fields)
+    change = Change(id, epoch, seen, root=id.partition("/")[0])
+    for name, value in fields.items():
+        setattr(change.extras if name in Extras.__struct_fields__ else change, name, value)
+    return change
 
 
 def ending(id, epoch=1, at=0, **fields):

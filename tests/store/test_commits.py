@@ -14,7 +14,7 @@ def test_all_of_a_change_is_read_back_through_another_connection(store, connect)
     hash, line = content_hash(EVERY_BYTE), LogLine("a/c@1", "step", 1, "stdout", EVERY_BYTE)
     assert commit(store, creation("a")) == {"a": Receipt(1, 0)}
     change = addition("a", runs=[row("a/c@1")], statuses=[("waiting", None, None, "a")], logs=[line])
-    change.batches, change.values = [("a", 4, EVERY_BYTE)], {hash: EVERY_BYTE}
+    change.batches, change.extras.values = [("a", 4, EVERY_BYTE)], {hash: EVERY_BYTE}
     change.checkpoints = [("a", EVERY_BYTE)]
     commit(store, change)
 
@@ -60,7 +60,11 @@ def test_a_fenced_tree_writes_nothing_and_does_not_fail_its_batch(store, connect
         connect().ownership.dismiss("before")
 
     late = ending("lost", batches=[("lost", 2, b"late")], checkpoints=[("lost", b"late")])
-    late.runs, late.publications, late.letters = [row("lost/c@1")], [b"late"], [("kept", b"late")]
+    late.runs, late.extras.publications, late.extras.letters = (
+        [row("lost/c@1")],
+        [b"late"],
+        [("kept", b"late")],
+    )
     receipts = commit(store, late, addition("kept", batches=[("kept", 2, b"next")]), creation("new"))
 
     assert receipts == {"kept": Receipt(1, 0), "new": Receipt(1, 0)}

@@ -20,7 +20,10 @@ TABLES = (*LIVE_TABLES, "runs", "batches", "checkpoints", "large_values", "logs"
 def test_pruning_leaves_nothing_of_a_tree(store):
     whole = creation("a", runs=[row("a"), row("a/c@1")], values={"hash": b"large"})
     whole.batches += [("a/c@1", 1, b"first")]
-    whole.checkpoints, whole.logs = [("a", b"1"), ("a/c@1", b"2")], [LogLine("a", "s", 1, "stdout", b"")]
+    whole.checkpoints, whole.extras.logs = (
+        [("a", b"1"), ("a/c@1", b"2")],
+        [LogLine("a", "s", 1, "stdout", b"")],
+    )
     commit(store, whole)
     commit(store, ending("a", at=10))
     assert prune(store.database, 9) == Pruned(0, 0)

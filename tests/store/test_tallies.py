@@ -26,8 +26,12 @@ def test_runs_are_counted_by_status_and_period(store):
 
 def test_waits_are_counted_by_their_top_level_runs(store):
     first, second = creation("a", runs=[row("a"), row("a/c@1")]), creation("b")
-    first.waits = [NewWait(WaitRow(run, "ask", "a", "go", "[]", "", b"", run)) for run in ("a", "a/c@1")]
-    second.waits = [NewWait(WaitRow("b", name, "b", name, "[]", "", b"", "b")) for name in ("go", "stop")]
+    first.extras.waits = [
+        NewWait(WaitRow(run, "ask", "a", "go", "[]", "", b"", run)) for run in ("a", "a/c@1")
+    ]
+    second.extras.waits = [
+        NewWait(WaitRow("b", name, "b", name, "[]", "", b"", "b")) for name in ("go", "stop")
+    ]
     commit(store, first, second)
     awaited = Tallies(store.database).awaited(5)
     assert [found[:2] for found in awaited] == [("flow", 2), ("flow", 1)] and awaited[1][2] == "b stop"

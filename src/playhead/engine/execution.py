@@ -151,7 +151,10 @@ class Execution:
             owned.on_durable = lambda: call_hook("on_start", on_start, owned.id)
         feed = self._subscribe(owned.id, snapshot_file) if self._on_snapshot or snapshot_file else None
         try:
-            await asyncio.shield(owned.over)
+            if not owned.over.done():  # `asyncio.shield` would take two more callbacks for each run
+                owned.attendant = host.loop.create_future()
+                await owned.attendant
+            owned.over.result()
         except asyncio.CancelledError:
             host.drain(owned, DRAIN_SECONDS)
             raise

@@ -95,8 +95,9 @@ class _Handover:
         letters = [letter for tree in trees for letter in store.inbox.letters(tree)]
         tree, begins = self._beginning(successors, store.lineages.hold(store.runs.get(self._id)))
         # These are moved, and not made anew.
-        self._move_waits(successors, tree, begins.waits)
-        lane, clock, begins.lane, begins.clock, begins.waits = begins.lane, begins.clock, None, 0, []
+        extras = begins.extras
+        self._move_waits(successors, tree, extras.waits)
+        lane, clock, extras.lane, extras.clock, extras.waits = extras.lane, extras.clock, None, 0, []
         others = [Change(t, r.epoch, 0, ended=True) for t, r in receipts.items() if r and t != self._id]
         store.commits.write(None, [begins, self._ending(successors, receipt.epoch), *others])
         held = handover.lane_held(store, self._id)
@@ -151,7 +152,7 @@ class _Handover:
         change = Change(top.id, 0, 0, self._now, top.id, release=True)
         record(tree, tree.take_batch(), successors.packer, change)
         if top.machine.started.queued:
-            change.wake_at = None if change.lane else self._now
+            change.wake_at = None if change.extras.lane else self._now
         else:
             change.wake_at = self._now if any(run.busy for run in runs.values()) else tree.timers.due
         return tree, change
@@ -164,7 +165,7 @@ class _Handover:
             batch.runs[pair.old] = None
         batch.update_statuses()
         record(Tree(successors.pairs[self._id].old, self._catalog), batch, successors.reader.packer, change)
-        change.lane = None
+        change.extras.lane = None
         return change
 
     def _move_jobs(self, successors: Successors, tree: str) -> None:

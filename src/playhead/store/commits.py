@@ -16,7 +16,7 @@ from playhead.store.files import Files
 from playhead.store.inbox import Inbox
 from playhead.store.lanes import Lanes
 from playhead.store.published import PUBLISHING
-from playhead.store.records import Change, Receipt
+from playhead.store.records import Change, Extras, Receipt
 from playhead.store.waits import Waits
 from playhead.values.errors import StoreError
 from playhead.values.positions import parent_of
@@ -69,9 +69,10 @@ class Commits:
         False, with nothing written, if there is more to the change, or the tree has mail, another owner
         or a sender at its door.
         """
-        if len(change.batches) != 1 or change.checkpoints or change.release or change.is_more_than_events:
+        if len(change.batches) != 1 or change.checkpoints or change.is_more_than_events:
             return False
-        row = *change.batches[0], change.tree, change.epoch, change.seen
+        [(run, seq, data)] = change.batches
+        row = run, seq, bytearray(data), change.tree, change.epoch, change.seen
         return bool(self._db.execute(_APPEND_IF_UNDISTURBED + self._db.skip_locked, row))
 
     def _landed(self, changes: list[Change]) -> bool:
@@ -84,41 +85,44 @@ class Commits:
     ) -> dict[str, Receipt]:
         """One try, which may be part of a larger transaction."""
         with self._db.writing():
-            lanes = sorted({change.lane.name for change in changes if change.lane})
-            self._lock(changes, lanes)
+            lanes = self._lock(changes)
             receipts = self._admit([change for change in changes if change.epoch])
             if created := [change for change in changes if not change.epoch]:
                 receipts |= self._create(owner, created)
             changes = [change for change in changes if change.tree in receipts]
-            self._db.execute_together(
-                "INSERT INTO batches VALUES {}", [row for c in changes for row in c.batches]
-            )
+            # `sqlite3` binds a bytearray at once, and for bytes first looks for an adapter.
+            batches = [(run, seq, bytearray(data)) for c in changes for run, seq, data in c.batches]
+            self._db.execute_together("INSERT INTO batches VALUES {}", batches)
             if checkpoints:
                 self._each(_KEEP_CHECKPOINT, [row for change in changes for row in change.checkpoints])
-            if further := [change for change in changes if change.is_more_than_events or change.release]:
-                rare = [change for change in further if change.is_more_than_runs]
+            if further := [change for change in changes if change.is_more_than_events]:
+                rare = [change for change in further if change.any_extras]
                 for change in rare:
-                    if change.readdress:
-                        change.readdress()
+                    if change.extras.readdress:
+                        change.extras.readdress()
                 self._record_runs(further)
                 if rare:
-                    self._append(rare, receipts)
+                    self._append([change.extras for change in rare], receipts)
                 self._end([change.tree for change in further if change.ended], receipts)
                 self._reach_others(rare, lanes, further[0].at, receipts)
                 self._release([c for c in further if c.releases(receipts[c.tree])])
         return receipts
 
-    def _lock(self, changes: list[Change], lanes: list[str]) -> None:
+    def _lock(self, changes: list[Change]) -> list[str]:
+        """Gives the names of their lanes."""
+        rare = [change.any_extras for change in changes if change.any_extras]
+        lanes = sorted({extras.lane.name for extras in rare if extras.lane})
         if not self._db.for_update:
-            return
-        if any(wait.traits for change in changes for wait in change.waits):
+            return lanes
+        if any(wait.traits for extras in rare for wait in extras.waits):
             self._db.lock(PUBLISHING, shared=True)
-        others = self._inbox.trees_of({run for change in changes for run, _ in change.letters})
+        others = self._inbox.trees_of({run for extras in rare for run, _ in extras.letters})
         for lane in lanes:
             self._db.lock(lane)
             others += self._lanes.next_up(lane, len(changes))
         if others:
             self._inbox.lock_all([*others, *(change.tree for change in changes)])
+        return lanes
 
     def _admit(self, changes: list[Change]) -> dict[str, Receipt]:
         epochs = {change.tree: change.epoch for change in changes}
@@ -152,7 +156,7 @@ class Commits:
         )
         self._db.execute_together(_SET_STATUSES, [row for change in changes for row in change.statuses])
 
-    def _append(self, changes: list[Change], receipts: dict[str, Receipt]) -> None:
+    def _append(self, changes: list[Extras], receipts: dict[str, Receipt]) -> None:
         each = self._each
         each(
             "UPDATE runs SET rests_until = ? WHERE id = ?",
@@ -202,27 +206,28 @@ class Commits:
     ) -> None:
         posted: list[tuple[str, int | None]] = []
         for change in changes:
-            if change.remote:
-                heads = [row for row in change.runs if row.id in change.remote]
+            extras = change.extras
+            if extras.remote:
+                heads = [row for row in change.runs if row.id in extras.remote]
                 self._db.execute_together(
                     _NEW_TREES,
                     [(r.id, None, ownership.first_epoch(), 0, change.at, r.workflow) for r in heads],
                 )
                 self._db.hint("")
-            for run, data in change.letters:
+            for run, data in extras.letters:
                 tree, _ = self._inbox.lock_tree_of(run)
                 posted.append((tree, self._inbox.post(tree, run, change.at, data)))
-            if change.jobs:
+            if extras.jobs:
                 self._db.hint("")
-            for run, position, data in change.withdrawn_jobs:
+            for run, position, data in extras.withdrawn_jobs:
                 number = jobs.Jobs(self._db, self._inbox).withdraw(
                     change.tree, run, position, change.at, data
                 )
                 posted.append((change.tree, number))
-            if change.lane and change.ended:
+            if extras.lane and change.ended:
                 self._lanes.leave(change.tree)
-            elif change.lane:
-                self._lanes.enter(change.tree, change.lane)
+            elif extras.lane:
+                self._lanes.enter(change.tree, extras.lane)
         for lane in lanes:
             posted += self._lanes.admit(lane, at)
         for tree, number in posted:

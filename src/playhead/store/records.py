@@ -188,27 +188,11 @@ class Lane(Struct):
 Contents = Callable[[], Iterable[tuple[str, bytes]]]
 
 
-class Change(Struct):
-    """All that an owner adds to one tree in one commit."""
+class Extras(Struct):
+    """The part of a change that a plain run's steps, start and end have none of."""
 
     tree: str
-    epoch: int  # 0 creates the tree
-    seen: int  # the number of the latest letter that the owner has read
-    at: int = 0
-    root: str = ""
-    batches: list[tuple[str, int, bytes]] = []  # run, last seq, events
-    checkpoints: list[tuple[str, bytes]] = []
-    release: bool = False  # unless there are letters that the owner has not seen
-    wake_at: int | None = None
-
-    # From here on, any field makes it more than events. Most are `()`, which costs nothing to make.
-    ended: bool = False
-    runs: list[RunRow] = []  # new ones, parents first
-    statuses: list[tuple[str, int | None, str | None, str]] = []  # status, ended_at, error_code, run
-    contents: Contents | None = None  # of a new tree's resolution, asked for if the store lacks them
-
-    # From here on, what a plain run's start and end have none of.
-    upload: tuple[str, list[str]] | None = None  # the holder and hashes of a new tree's files
+    root: str
     readdress: Callable[[], None] | None = None  # changes what the store has for the tree already
     rests: list[tuple[int | None, str]] = []  # until when, and the child; None if it no longer does
     values: dict[str, bytes] | None = None
@@ -231,20 +215,41 @@ class Change(Struct):
     lane: Lane | None = None  # of a tree that is new, or has ended
     progressed: bool = False  # its takeovers no longer count
 
+    def __bool__(self) -> bool:
+        return any(astuple(self)[2:])
+
+
+class Change(Struct):
+    """All that an owner adds to one tree in one commit."""
+
+    tree: str
+    epoch: int  # 0 creates the tree
+    seen: int  # the number of the latest letter that the owner has read
+    at: int = 0
+    root: str = ""
+    ended: bool = False
+    batches: list[tuple[str, int, bytes]] = []  # run, last seq, events
+    checkpoints: list[tuple[str, bytes]] = []
+    release: bool = False  # unless there are letters that the owner has not seen
+    wake_at: int | None = None
+    runs: list[RunRow] = []  # new ones, parents first
+    statuses: list[tuple[str, int | None, str | None, str]] = []  # status, ended_at, error_code, run
+    contents: Contents | None = None  # of a new tree's resolution, asked for if the store lacks them
+    upload: tuple[str, list[str]] | None = None  # the holder and hashes of a new tree's files
+    any_extras: Extras | None = None
+
+    @property
+    def extras(self) -> Extras:
+        if self.any_extras is None:
+            self.any_extras = Extras(self.tree, self.root)
+        return self.any_extras
+
     def releases(self, receipt: "Receipt") -> bool:
         return self.release and receipt.mail == self.seen and not receipt.behind
 
     @property
     def is_more_than_events(self) -> bool:
-        return any(astuple(self)[_FURTHER])
-
-    @property
-    def is_more_than_runs(self) -> bool:
-        return any(astuple(self)[_RARE])
-
-
-_RARE = slice(Change.__struct_fields__.index("upload"), None)
-_FURTHER = slice(Change.__struct_fields__.index("ended"), None)
+        return bool(self.release or self.ended or self.runs or self.statuses or self.any_extras)
 
 
 class Receipt(Struct):

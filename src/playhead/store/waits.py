@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from playhead.store.database import Database, marks
 from playhead.store.published import Published
-from playhead.store.records import Change, WaitRow
+from playhead.store.records import Extras, WaitRow
 from playhead.values.positions import root_of
 
 _COLUMNS = ", ".join(WaitRow.__struct_fields__)
@@ -22,7 +22,7 @@ class Waits:
     def __init__(self, database: Database, published: Published) -> None:
         self._db, self._published = database, published
 
-    def add(self, changes: Sequence[Change]) -> set[str]:
+    def add(self, changes: Sequence[Extras]) -> set[str]:
         """Before the changes' own events are stored. Gives the trees for which a kept event may be."""
         db, behind, rows = self._db, set(), []
         if not any(change.hearers or change.waits for change in changes):

@@ -36,6 +36,7 @@ from playhead.values.json import encode
 POLL_SECONDS = 0.1
 _POLLS_PER_REAPING = 5
 _TREES_PER_COMMIT = 1000
+_GATHERING_ROUNDS = 4
 _BLOCKED_PAUSE_SECONDS = 0.3
 
 _log = logging.getLogger("playhead")
@@ -102,11 +103,22 @@ class Host:
 
     def wake_after_attempt(self, owned: OwnedTree) -> None:
         """If no other is in flight, none could share the commit, so it waits for no round of the loop."""
+        self._awake[owned] = None
+        if self._pumping:
+            return
+        self._pumping = True
         # When a loop ends, it cancels all tasks, and whoever attends the run has yet to drain it.
-        if self._pumping or self.slots.used or is_cancelling():
-            return self.wake(owned)
-        self._awake[owned], self._pumping = None, True
-        return self._context.run(self._pump)
+        if self.slots.used or is_cancelling():
+            self.loop.call_soon(self._gather, self.slots.used + 1, _GATHERING_ROUNDS, context=self._context)
+        else:
+            self._context.run(self._pump)
+
+    def _gather(self, flying: int, rounds: int) -> None:
+        """Puts the pump off while each round of the loop ends more attempts, which then share a commit."""
+        if rounds and 0 < self.slots.used < flying:
+            self.loop.call_soon(self._gather, self.slots.used, rounds - 1)
+        else:
+            self._pump()
 
     def look_for_mail(self, tree: str) -> None:
         # A change that waits for a lock may readdress letters. Its receipt will tell of them.
@@ -239,7 +251,8 @@ class Host:
         has_published = False
         for owned, change in changes.items():
             receipt = receipts.get(owned.id)
-            has_published = has_published or bool(change.publications or (receipt and receipt.behind))
+            if change.any_extras is not None and (change.extras.publications or (receipt and receipt.behind)):
+                has_published = True
             try:
                 owned.context.run(self._after_commit, owned, change, receipt)
             except Exception as error:
@@ -293,7 +306,7 @@ class Host:
             self._end(owned, is_stored=True)
             if not change.ended:
                 self.parked.keep(owned)
-            owned.over.set_result(None)
+            owned.end()
             return
         if receipt.mail > owned.seen:
             self.look_for_mail(owned.id)
@@ -392,7 +405,7 @@ class Host:
         if not stranded:
             with suppress(StoreError), self.store.database.impatient():
                 self.store.ownership.give_up(owned.id, owned.epoch)
-        owned.over.set_exception(error)
+        owned.end(error)
 
     def _end(self, owned: OwnedTree, *, is_stored: bool = False) -> None:
         del self.trees[owned.id]

@@ -10,7 +10,7 @@ from playhead.runtime.tree.batch import Contacts
 from playhead.runtime.tree.messages import Answered
 from playhead.runtime.tree.outcomes import interrupted, never_sent
 from playhead.runtime.tree.tree import Tree
-from playhead.store.records import Change, JobRow, TicketRow
+from playhead.store.records import Extras, JobRow, TicketRow
 from playhead.store.store import Store
 from playhead.values.json import encode
 
@@ -32,13 +32,13 @@ def answer(ended: AttemptEnded) -> bytes:
     return encode(Answered(ended))
 
 
-def record_jobs(tree: Tree, contacts: Contacts, change: Change) -> None:
-    change.finished_jobs = contacts.finished_jobs
-    change.withdrawn_jobs = [
+def record_jobs(tree: Tree, contacts: Contacts, extras: Extras) -> None:
+    extras.finished_jobs = contacts.finished_jobs
+    extras.withdrawn_jobs = [
         (run_id, position, answer(never_sent(position, attempt)))
         for run_id, position, attempt in contacts.withdrawn_jobs
     ]
-    rows = change.jobs = []
+    rows = extras.jobs = []
     for (run, position), perform in contacts.jobs.items():
         ours, number = run.machine.started, perform.started.attempt
         ticket = ticket_for(run, perform.step, position, number, None)
@@ -55,7 +55,7 @@ def record_jobs(tree: Tree, contacts: Contacts, change: Change) -> None:
         queue = cast(str, perform.step.queue)
         rows.append(
             JobRow(
-                change.root,
+                extras.root,
                 run.id,
                 position,
                 number,

@@ -18,7 +18,7 @@ from playhead.definition.workflow import (
 from playhead.history.events import AttemptStarted, Event, StepEnded
 from playhead.machine.machine import Machine
 from playhead.store.links import CUT, UNWANTED, Links
-from playhead.store.records import Change, LinkRow
+from playhead.store.records import Extras, LinkRow
 from playhead.values.json import as_text, encode, fingerprint
 from playhead.values.positions import enclosing, inside, last_name, names_in, position_of, root_of
 from playhead.values.times import milliseconds
@@ -46,7 +46,7 @@ def addresses(links: Links, started: AttemptStarted) -> dict[str, str]:
     return {slot.name: f"{base}/links/{links.token(_id(started, slot.name))}" for slot in slots}
 
 
-def record_links(machine: Machine, events: list[Event], change: Change) -> None:
+def record_links(machine: Machine, events: list[Event], extras: Extras) -> None:
     workfile, run = machine.workfile, machine.run_id
     for event in events:
         if isinstance(event, AttemptStarted):
@@ -58,7 +58,7 @@ def record_links(machine: Machine, events: list[Event], change: Change) -> None:
                     )
                     row = LinkRow(
                         _id(event, name),
-                        change.root,
+                        extras.root,
                         run,
                         link.name,
                         wait,
@@ -66,7 +66,7 @@ def record_links(machine: Machine, events: list[Event], change: Change) -> None:
                         encode(link.payload),
                         ends,
                     )
-                    change.links.append(row)
+                    extras.links.append(row)
         elif isinstance(event, StepEnded):
             step = workfile.steps.get(last_name(event.step))
             if step and (awaited := _event_name(step)):
@@ -74,7 +74,7 @@ def record_links(machine: Machine, events: list[Event], change: Change) -> None:
                 # What a fork only goes through again says nothing of the link for a later round.
                 outers = () if event.injected else enclosing(event.step)
                 positions = [event.step, *(inside(outer, ANY_ROUND) for outer in outers)]
-                change.closed_links += ((CUT if is_cut else UNWANTED, run, awaited, p) for p in positions)
+                extras.closed_links += ((CUT if is_cut else UNWANTED, run, awaited, p) for p in positions)
 
 
 def _id(started: AttemptStarted, name: str) -> str:

@@ -55,7 +55,7 @@ def queue_run(
     tree.begin(tree.top)
     change = Change(id, 0, 0, started.at, id, release=owner is None)
     record(tree, tree.take_batch(), packer, change)
-    change.wake_at = None if change.lane else started.at
+    change.wake_at = None if change.extras.lane else started.at
     return bool(store.commits.write(owner, [change]))
 
 

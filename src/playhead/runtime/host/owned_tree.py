@@ -82,6 +82,7 @@ class OwnedTree:
         self.on_durable: Callable[[], None] | None = None  # called after the next commit
         self.alarm: asyncio.TimerHandle | None = None
         self.over: asyncio.Future[None] = host.loop.create_future()
+        self.attendant: asyncio.Future[None] | None = None  # ends with `over`, and may be cancelled
         self.packer, self._host, self._wake = packer, host, host.wake
         self._logs: list[LogLine] = []
         self._root = root_of(self.id)
@@ -89,6 +90,14 @@ class OwnedTree:
         self._last_news = self._asks_again_at = 0
         self._lingers_until: int | None = None
         self._unrecorded: Salvage = {key: e for key, e in tree.salvage.items() if isinstance(e, AttemptEnded)}
+
+    def end(self, error: Exception | None = None) -> None:
+        if error is None:
+            self.over.set_result(None)
+        else:
+            self.over.set_exception(error)
+        if self.attendant is not None and not self.attendant.cancelled():
+            self.attendant.set_result(None)
 
     def read_mail(self, inbox: Inbox, under_lock: bool = False) -> None:
         read = inbox.letters_under_lock if under_lock else inbox.letters
@@ -116,7 +125,7 @@ class OwnedTree:
         self.more = tree.advance(now, _TURNS_PER_COMMIT)
         if self.throttle and not (self.more or tree.is_starved or tree.draining):
             self.throttle.come_to_rest()
-        change = Change(self.id, self.epoch, self.seen, now, self._root, ended=not tree.runs)
+        change = Change(self.id, self.epoch, self.seen, now, self._root, not tree.runs)
         batch = self.batch = tree.take_batch()
         if batch.runs:
             self._last_news = now
@@ -136,16 +145,16 @@ class OwnedTree:
         if contacts and contacts.renumberings:
             from playhead.runtime.host.readdressing import readdress
 
-            change.readdress = partial(
+            change.extras.readdress = partial(
                 readdress, self._host.store, self.id, tree.lineage, contacts.renumberings
             )
         if self._logs:
-            change.logs, self._logs = self._logs, []
+            change.extras.logs, self._logs = self._logs, []
         if self.takeovers and (
             change.release or any(type(e) is StepEnded for *_, w in self.written for e in w)
         ):
-            self.takeovers, change.progressed = 0, True
-        return change if change.batches or change.release or change.is_more_than_events else None
+            self.takeovers, change.extras.progressed = 0, True
+        return change if change.batches or change.is_more_than_events else None
 
     def next_due(self) -> int | None:
         """When it must next be woken, if no news comes."""

@@ -44,7 +44,8 @@ def record(tree: Tree, batch: Batch, packer: Packer, change: Change) -> list[Wri
     written, runs, leaving = [], batch.runs, change.release
     if not change.epoch or change.ended:
         top = tree.top.machine
-        change.lane = lane_of(top)
+        if top.started.lane:
+            change.extras.lane = lane_of(top)
         if not change.epoch:
             change.contents = top.workfile.pinned.contents
             change.upload = (tree.upload, hashes_in(top.started.input)) if tree.upload else None
@@ -60,22 +61,22 @@ def record(tree: Tree, batch: Batch, packer: Packer, change: Change) -> list[Wri
             change.batches.append((run.id, journal.seq, data))
             run.bytes_since_checkpoint += len(data)
             if run.machine.workfile.makes_links:
-                record_links(run.machine, events, change)
+                record_links(run.machine, events, change.extras)
             written.append((run.id, journal.seq - len(events) + 1, events))
         status = "pending" if leaving and tree.draining and run.status == "running" else run.status
         if status != run.stored_status:
-            if run is tree.top:
+            if run is tree.top and (status in ALARMS or run.machine.started.parent is not None):
                 _tell_others(tree, batch, status, change)
             _record_status(tree, run, status, change)
         if status in ("completed", "cancelled", "upgraded"):
             if run.checkpoint_bytes:
-                change.obsolete_checkpoints.append(run.id)
+                change.extras.obsolete_checkpoints.append(run.id)
         elif _wants_checkpoint(run, status):
             _checkpoint(run, packer, change)
     if leaving and len(tree.runs) + len(tree.resting or ()) > FEWEST_RESTING:
         _put_to_rest(tree, change)
     if packer.unsaved:
-        change.values, packer.unsaved = packer.unsaved, {}
+        change.extras.values, packer.unsaved = packer.unsaved, {}
     if batch.any_contacts:
         _record_contacts(tree, batch.contacts, change)
     return written
@@ -83,7 +84,7 @@ def record(tree: Tree, batch: Batch, packer: Packer, change: Change) -> list[Wri
 
 def _rouse(run: LiveRun | None, change: Change) -> None:
     while run is not None and run.rests:
-        change.rests.append((None, run.id))
+        change.extras.rests.append((None, run.id))
         run.rests, run = False, run.parent
 
 
@@ -99,7 +100,7 @@ def _put_to_rest(tree: Tree, change: Change) -> None:
                 timers = (
                     command.due for command in run.machine.outstanding() if isinstance(command, SetTimer)
                 )
-                change.rests.append((min(timers, default=FOR_EVER), run.id))
+                change.extras.rests.append((min(timers, default=FOR_EVER), run.id))
                 run.rests = True
 
 
@@ -109,14 +110,15 @@ def lane_of(machine: Machine) -> Lane | None:
 
 
 def _record_contacts(tree: Tree, contacts: Contacts, change: Change) -> None:
-    change.taken, change.remote = contacts.taken, contacts.remote
-    change.ended_waits, change.clock = contacts.ended_waits, contacts.clock
+    extras = change.extras
+    extras.taken, extras.remote = contacts.taken, contacts.remote
+    extras.ended_waits, extras.clock = contacts.ended_waits, contacts.clock
     if contacts.waits:
-        change.waits = [new_wait(change.tree, tree.hearer(wait.run), wait) for wait in contacts.waits]
+        extras.waits = [new_wait(change.tree, tree.hearer(wait.run), wait) for wait in contacts.waits]
     if contacts.jobs or contacts.finished_jobs or contacts.withdrawn_jobs:
-        record_jobs(tree, contacts, change)
+        record_jobs(tree, contacts, extras)
     if contacts.letters:
-        change.letters = [(run, encode(message)) for run, message in contacts.letters]
+        extras.letters = [(run, encode(message)) for run, message in contacts.letters]
     if contacts.emitted:
         top = tree.top.machine
         rested = top.root.waited and tree.now >= top.started.at + RESTED_MS
@@ -124,7 +126,7 @@ def _record_contacts(tree: Tree, contacts: Contacts, change: Change) -> None:
         emitted = (
             Publication(e.name, e.payload, tree.now, run.id, e.seq, chain) for run, e in contacts.emitted
         )
-        change.publications = [*map(encode, emitted), *change.publications]
+        extras.publications = [*map(encode, emitted), *extras.publications]
 
 
 def _tell_others(tree: Tree, batch: Batch, status: str, change: Change) -> None:
@@ -132,9 +134,9 @@ def _tell_others(tree: Tree, batch: Batch, status: str, change: Change) -> None:
     if (parent := machine.started.parent) is not None:
         if status not in FINAL and as_parent_sees(status) != as_parent_sees(top.stored_status):
             batch.contacts.letters.append((parent, ChildReport(top.id, as_parent_sees(status))))
-    elif status in ALARMS:
+    else:
         error = hold_error(tree) if status == "held" else machine.root.error
-        change.publications = alarm(
+        change.extras.publications = alarm(
             top.id, machine.workfile.workflow.name, machine.started, status, error, tree.now
         )
 
@@ -155,7 +157,7 @@ def _record_status(tree: Tree, run: LiveRun, status: str, change: Change) -> Non
         row.tree = None if home == change.root else home
         change.runs.append(row)
         if machine.workfile.takes_kept_events:
-            change.hearers.append(tree.hearer(run))
+            change.extras.hearers.append(tree.hearer(run))
     else:
         change.statuses.append((status, ended_at, code, run.id))
     run.stored_status = status
