@@ -31,8 +31,13 @@ def export(tmp_path_factory):
     return bench.export()
 
 
-def replay(data):
-    return playhead.replay(io.BytesIO(data), verify=True)
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False
+
+
+def replay(data, source=io.BytesIO):
+    return playhead.replay(source(data), verify=True)
 
 
 def is_checkpoint(line):
@@ -75,6 +80,7 @@ def respaced(export):
         pytest.param(lambda export: export.replace(b"\n", b"\n\n"), id="blank lines"),
         pytest.param(lambda export: export.rstrip(), id="no last newline"),
         pytest.param(respaced, id="spaces and escapes"),
+        pytest.param(lambda export: export.replace(b'"seq":', b'"s\\u0065q": '), id="within short events"),
         pytest.param(
             lambda export: b"\n".join(line for line in export.splitlines() if not is_checkpoint(line)),
             id="no checkpoints",
@@ -82,7 +88,7 @@ def respaced(export):
     ],
 )
 def test_an_export_replays_however_it_was_saved(export, form):
-    assert replay(form(export)) == replay(export)
+    assert replay(form(export)) == replay(form(export), Pipe) == replay(export)
 
 
 def changed(line):
@@ -95,6 +101,7 @@ def changed(line):
         pytest.param(lambda before, line, after: [*before, *after], id="removed"),
         pytest.param(lambda before, line, after: [*before, line, line, *after], id="repeated"),
         pytest.param(lambda before, line, after: [*before, changed(line), *after], id="changed"),
+        pytest.param(lambda before, line, after: [*before, line[:-1] + b',"digest":0}', *after], id="added to"),
         pytest.param(lambda before, line, after: [*before, line[:-9], *after], id="torn"),
         pytest.param(lambda before, line, after: before, id="cut off"),
         pytest.param(
@@ -106,8 +113,9 @@ def changed(line):
 def test_damage_to_any_line_is_detected(export, damage):
     lines = [line for line in export.splitlines() if not is_checkpoint(line)]
     for index, line in enumerate(lines):
-        with pytest.raises(playhead.DamagedHistory, match="The export is damaged"):
-            replay(b"\n".join(damage(lines[:index], line, lines[index + 1 :])))
+        for source in (io.BytesIO, Pipe):
+            with pytest.raises(playhead.DamagedHistory, match="The export is damaged"):
+                replay(b"\n".join(damage(lines[:index], line, lines[index + 1 :])), source)
 
 
 def test_a_damaged_export_imports_nothing(export, bench):

@@ -60,11 +60,8 @@ def test_a_fenced_tree_writes_nothing_and_does_not_fail_its_batch(store, connect
         connect().ownership.dismiss("before")
 
     late = ending("lost", batches=[("lost", 2, b"late")], checkpoints=[("lost", b"late")])
-    late.runs, late.extras.publications, late.extras.letters = (
-        [row("lost/c@1")],
-        [b"late"],
-        [("kept", b"late")],
-    )
+    late.runs = [row("lost/c@1")]
+    late.extras.publications, late.extras.letters = [b"late"], [("kept", b"late")]
     receipts = commit(store, late, addition("kept", batches=[("kept", 2, b"next")]), creation("new"))
 
     assert receipts == {"kept": Receipt(1, 0), "new": Receipt(1, 0)}

@@ -9,6 +9,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice, takewhile
 from typing import BinaryIO
 
 import msgspec
@@ -22,7 +23,7 @@ FORMAT = 1
 
 Line = dict[str, Json]
 
-# Short lines of events are read many at a time, and given as one line of this kind, under `lines`.
+# Short lines of events are read many at a time, and given unparsed, as the `lines` of one line of this kind.
 STRETCH = "events"
 _STRETCH_LINES = 125  # more would not stay in the processor's cache
 _EVENT_START = b'{"kind":"event",'
@@ -45,6 +46,8 @@ def write_export(file: BinaryIO, run_id: str, lines: Iterable[Line]) -> None:
 def read_export(file: BinaryIO) -> Iterator[tuple[int, Line]]:
     """Each line but `end`, with its number. Trust none of them until the last has been given."""
     digest, lines = hashlib.sha256(), _lines(file)
+    # Events are mostly as they were written, so their bytes will do, if the file can be read again otherwise.
+    start = file.tell() if file.seekable() else None
     for count, (number, line) in enumerate(lines):
         kind = line["kind"]
         if (kind == "header") != (count == 0):
@@ -55,17 +58,36 @@ def read_export(file: BinaryIO) -> Iterator[tuple[int, Line]]:
                 "Upgrade Playhead."
             )
         if kind == "end":
-            if line.get("digest") != f"sha256:{digest.hexdigest()}":
+            extra, wanted = next(lines, None), line.get("digest")
+            if wanted != f"sha256:{digest.hexdigest()}" and not _matches_by_value(file, start, wanted):
                 raise damaged("its digest does not match, so a line was changed, removed or moved")
-            if extra := next(lines, None):
+            if extra:
                 raise damaged(f"line {extra[0]} comes after its end")
             return
-        if kind == STRETCH:
-            digest.update(_encode_lines(line["lines"]).replace(b"\n", b""))
-        elif kind != "checkpoint":
-            digest.update(encode(line))
+        if kind == STRETCH and start is not None:
+            digest.update(b"".join(line["lines"]).replace(b"\n", b""))
+        else:
+            digest.update(_digested(line))
         yield number, line
     raise damaged("it has no end line, so it was cut short")
+
+
+def _matches_by_value(file: BinaryIO, start: int | None, wanted: Json) -> bool:
+    if start is None:
+        return False
+    file.seek(start)
+    digest = hashlib.sha256()
+    for _, line in takewhile(lambda numbered: numbered[1]["kind"] != "end", _lines(file)):
+        digest.update(_digested(line))
+    return bool(wanted == f"sha256:{digest.hexdigest()}")
+
+
+def _digested(line: Line) -> bytes:
+    if line["kind"] == STRETCH:
+        with suppress(ValueError, msgspec.DecodeError):  # whoever takes the lines says which is at fault
+            return _encode_lines(_decode_lines(b"".join(line["lines"]))).replace(b"\n", b"")
+        return b""
+    return b"" if line["kind"] == "checkpoint" else encode(line)
 
 
 def damaged(reason: str) -> DamagedHistory:
@@ -81,39 +103,29 @@ def too_deep(what: str) -> InvalidInput:
 
 
 def _lines(file: BinaryIO) -> Iterator[tuple[int, Line]]:
-    stretch: list[bytes] = []
-    number = 0
-    for number, data in enumerate(iter(partial(file.readline, limits.EXPORT_LINE_BYTES + 1), b""), 1):
-        is_short_event = len(data) < _SHALLOW_BYTES and data.startswith(_EVENT_START)
-        if stretch and (not is_short_event or len(stretch) == _STRETCH_LINES):
-            yield from _stretch(number - len(stretch), stretch)
-            stretch = []
-        if is_short_event:
+    reader, number = iter(partial(file.readline, limits.EXPORT_LINE_BYTES + 1), b""), 1
+    while True:
+        stretch, other = [], b""
+        for data in islice(reader, _STRETCH_LINES):
+            if len(data) >= _SHALLOW_BYTES or not data.startswith(_EVENT_START):
+                other = data
+                break
             stretch.append(data)
-        else:
-            yield from _line(number, data)
-    yield from _stretch(number + 1 - len(stretch), stretch) if stretch else ()
+        if not (stretch or other):
+            return
+        if stretch:
+            yield number, {"kind": STRETCH, "lines": stretch}
+        number += len(stretch)
+        if other and (len(other) > limits.EXPORT_LINE_BYTES or not other.isspace()):
+            yield number, parsed(number, other)
+        number += bool(other)
 
 
-def _stretch(first: int, stretch: list[bytes]) -> Iterator[tuple[int, Line]]:
-    """If anything is wrong with it, its lines are read one by one, which says what and where."""
-    lines = []
-    with suppress(ValueError, RecursionError, msgspec.DecodeError):
-        lines = _decode_lines(b"".join(stretch))
-    if len(lines) == len(stretch):
-        yield first, {"kind": STRETCH, "lines": lines}
-    else:
-        for number, data in enumerate(stretch, first):
-            yield from _line(number, data)
-
-
-def _line(number: int, data: bytes) -> Iterator[tuple[int, Line]]:
+def parsed(number: int, data: bytes) -> Line:
     if len(data) > limits.EXPORT_LINE_BYTES:
         raise too_large(f"line {number} is over the limit of {limits.EXPORT_LINE_BYTES // limits.MIB} MiB")
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise damaged("it was saved as UTF-16, as PowerShell's `>` does, and an export is UTF-8")
-    if data.isspace():
-        return
     try:
         line = decode(data.removeprefix(BOM_UTF8))
     except (ValueError, msgspec.DecodeError) as error:
@@ -124,4 +136,4 @@ def _line(number: int, data: bytes) -> Iterator[tuple[int, Line]]:
         raise too_deep(f"line {number}")
     if not isinstance(line, dict) or not isinstance(line.get("kind"), str) or line["kind"] == STRETCH:
         raise damaged(f'line {number} has no "kind"')
-    yield number, line
+    return line

@@ -3,17 +3,16 @@
 import base64
 from contextlib import suppress
 from functools import partial
-from itertools import repeat
-from operator import itemgetter
 from typing import BinaryIO
 
+from playhead.archive.event_lines import stored_rows
 from playhead.archive.expansion import Expansion
 from playhead.archive.files import Numbered, take_files
-from playhead.archive.framing import STRETCH, Line, damaged, read_export
+from playhead.archive.framing import STRETCH, Line, damaged, parsed, read_export
 from playhead.archive.import_checks import check_pins, check_zones, is_forged, refusing
 from playhead.history.batches import EventLink, encode_linked
 from playhead.history.events import UNFINISHED, Event, Resumed, RunEnded, RunStarted
-from playhead.history.shown import from_shown, stored_rows
+from playhead.history.shown import from_shown
 from playhead.rerun.replay import Replayed, replay
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.host.new_run import source_mark
@@ -31,7 +30,6 @@ from playhead.values.times import parse_instant
 
 _EVENTS_PER_BATCH = 500
 _MISSHAPEN = "a part of it is missing or has the wrong shape"
-_place_of = itemgetter("run", "seq")
 
 
 def import_export(store: Store, file: BinaryIO) -> RunRow:
@@ -169,26 +167,20 @@ class _ExportLoader:
             case "key":
                 self._importer.message_key(str(line["key"]))
 
-    def take_stretch(self, first: int, lines: list[Line]) -> None:
-        """Most events need nothing but their place checked here. Their fields are when they are replayed."""
-        rows = stored_rows(lines) if self._are_next(lines) else [None] * len(lines)
+    def take_stretch(self, first: int, lines: list[bytes]) -> None:
+        rows = stored_rows(lines, self._run, self._seq) if self._seq else [None] * len(lines)
         if all(rows):
             self._take_rows(rows)
         else:
-            for number, (line, row) in enumerate(zip(lines, rows, strict=True), first):
+            for number, (data, row) in enumerate(zip(lines, rows, strict=True), first):
                 if row:
                     self._take_rows([row])
                     continue
+                line = parsed(number, data)
                 with refusing(f"line {number} is not a proper event"):
                     self._take_event(line)
         if len(self._events) >= _EVENTS_PER_BATCH:
             self._flush()
-
-    def _are_next(self, lines: list[Line]) -> bool:
-        with suppress(KeyError):
-            places = zip(repeat(self._run), range(self._seq + 1, self._seq + 1 + len(lines)))
-            return self._seq > 0 and [*map(_place_of, lines)] == [*places]
-        return False
 
     def _take_rows(self, rows: list[Json]) -> None:
         self._events += rows

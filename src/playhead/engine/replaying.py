@@ -13,6 +13,7 @@ from playhead.runtime.catalog import Catalog
 from playhead.store.records import RunRow
 from playhead.store.store import Location, Store
 from playhead.values.errors import InvalidInput
+from playhead.values.limits import KIB
 
 # A run's id, or an export by its path or as an open file.
 Replayable = str | os.PathLike[str] | BinaryIO
@@ -41,7 +42,7 @@ def opened(source: Replayable) -> AbstractContextManager[BinaryIO]:
     if not isinstance(source, str | os.PathLike):
         return nullcontext(source)
     try:
-        return open(source, "rb")
+        return open(source, "rb", buffering=64 * KIB)
     except OSError as error:
         raise InvalidInput(f"The export {os.fspath(source)} cannot be read: {error.strerror}.") from error
 

@@ -48,6 +48,8 @@ class Sqlite(Database):
     def _prepare(self) -> None:
         # Without fullfsync, macOS does not flush the disk's cache.
         self._connection.executescript("PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+        if not self.location:  # it mostly takes an export's long batches, and never syncs
+            self._connection.execute("PRAGMA page_size=16384")
         self._connection.execute(f"PRAGMA wal_autocheckpoint={_LOG_PAGES}")
         if self._pending_migrations():
             with self._setting_up():
