@@ -101,6 +101,30 @@ def test_an_hourly_schedule_keeps_its_pace_when_the_clocks_go_back(calendar):
     assert calendar.fired() == [f"11-01T0{hour}:30" for hour in range(3, 8)]
 
 
+@pytest.mark.parametrize(
+    "zone, start, end, spellings, expected",
+    [
+        ("America/New_York", "11-01T04:00", "11-01T09:00", ["*/30 1", "0,30 1"], "05:00 05:30"),
+        ("America/New_York", "03-08T05:00", "03-08T09:00", ["*/30 2", "0,30 2"], "07:00"),
+        ("America/New_York", "03-08T04:00", "03-08T09:00", ["0 */2", "0 0-23/2"], "05:00 07:00 08:00"),
+        ("Europe/Berlin", "10-24T23:00", "10-25T04:00", ["0 */2", "0 0-23/2"], "00:00 03:00"),
+        ("America/Santiago", "09-06T00:00", "09-06T16:00", ["0 */12", "0 0,12"], "04:00 15:00"),
+        ("Australia/Lord_Howe", "10-03T12:00", "10-04T00:00", ["*/30 9", "0,30 9"], "22:00 22:30"),
+        ("Australia/Lord_Howe", "10-03T15:00", "10-03T17:00", ["45 *", "45 0-23"], "15:15 15:45 16:45"),
+        ("America/New_York", "03-08T06:00", "03-08T08:00", ["30 *", "30 0-23"], "06:30 07:30"),
+        ("America/New_York", "11-01T05:10", "11-01T06:40", ["*/30 *", "0,30 0-23"], "05:30 06:00 06:30"),
+    ],
+)
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_spellings_of_the_same_times_fire_alike_when_the_clocks_change(
+    calendar, fleet, zone, start, end, spellings, expected
+):
+    for spelling in spellings:
+        calendar.deploy("2027-01-01T00:00Z", f"{spelling} * * *", zone=zone)
+        found = fleet.operator.backfill("flow", from_=f"2026-{start}Z", until=f"2026-{end}Z", dry_run=True)
+        assert [one.at[11:16] for one in found.occurrences] == expected.split(), spelling
+
+
 @pytest.mark.parametrize("missed, hours", [("latest", [3, 4]), ("all", [1, 2, 3, 4]), ("skip", [4])])
 def test_missed_decides_what_downtime_leaves(calendar, missed, hours):
     calendar.deploy("2026-01-01T00:00Z", "@hourly", missed, "UTC")

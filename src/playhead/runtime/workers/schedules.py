@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, datetime, timedelta, tzinfo
+from heapq import merge
 from itertools import islice, takewhile
 
 from playhead.definition.pinned import Pinned
@@ -30,14 +31,34 @@ def rules(pinned: Pinned) -> dict[str, str]:
 
 
 def occurrences(pinned: Pinned, trigger: Trigger, after: int) -> Iterator[int]:
-    """A local time that the clocks skip comes once, after the gap, and one that they repeat comes once."""
+    """A local time that the clocks skip comes once, after the gap, and one that they repeat comes once.
+
+    A schedule for every hour follows the clocks instead. cronsim is given no zone, as it would tell the two
+    kinds apart by their spelling, and loses times where the clocks move by half an hour.
+    """
     from cronsim import CronSim
 
-    local = to_datetime(after).astimezone(pinned.zone(pinned.root.workflow.timezone))
-    for moment in CronSim(trigger.source, local):
-        # Asked from within the repeated hour, cronsim names the first pass through it again.
-        if (instant := from_datetime(moment.astimezone(UTC))) > after:
+    zone = pinned.zone(pinned.root.workflow.timezone)
+    local = to_datetime(after).astimezone(zone).replace(tzinfo=None)
+    start = local - _repeated_for(local, zone)  # earlier times may have their second pass to come
+    keeps_pace = len(CronSim(trigger.source, start).hours) == 24
+
+    def in_pass(fold: int) -> Iterator[int]:
+        for time in CronSim(trigger.source, start):
+            while (is_skipped := _repeated_for(time, zone) < timedelta()) and not keeps_pace:
+                time += timedelta(minutes=1)
+            if not is_skipped:
+                yield from_datetime(time.replace(tzinfo=zone, fold=fold).astimezone(UTC))
+
+    for instant in merge(in_pass(0), in_pass(1)) if keeps_pace else in_pass(0):
+        if instant > after:
             yield (after := instant)
+
+
+def _repeated_for(time: datetime, zone: tzinfo) -> timedelta:
+    """How far the clocks go back over a local time. Negative if they skip it."""
+    first, second = (time.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+    return second - first
 
 
 def is_paused(pauses: set[tuple[str, str]], workflow: str, name: str) -> bool:
