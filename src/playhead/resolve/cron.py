@@ -78,8 +78,18 @@ def _check_steps(fields: list[str], node: Node, findings: Findings) -> None:
 
 def _check_days(fields: list[str], node: Node, findings: Findings) -> None:
     minute, hour, days, month, weekdays = fields
+    if {days, weekdays} & {"*", "*/1"}:
+        return
+    if days.startswith("*") or weekdays.startswith("*"):
+        either = f"{minute} {hour} {days.replace('*', '1-31')} {month} {weekdays.replace('*', '0-7')}"
+        findings.warn(
+            node,
+            f"this fires only on days that match both {days} and {weekdays}, as a day field starts with *.",
+            f'If either is enough, write "{either}". If not, write * for one, and test it in "when".',
+        )
+        return
     # Whoever picks a week with # or L does not take the days of the month for a way to do that.
-    if days.startswith("*") or weekdays.startswith("*") or re.search("[#Ll]", weekdays):
+    if re.search("[#Ll]", weekdays):
         return
     if days in _WEEKS_OF_MONTH and re.fullmatch(_DAY, weekdays.upper()):
         advice = (
