@@ -17,6 +17,7 @@ from playhead.store.store import Store
 from playhead.values.times import parse_instant
 
 WAITS = "steps: [{id: pause, wait_for: go}]"
+TOCK = "tock: {schedule: '@daily', input: {seen: {}}}"
 on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 
 
@@ -163,6 +164,21 @@ def test_a_backfill_repeats_nothing_after_a_schedule_has_changed(day):
     day.deploy(at="03:30", cron="15 * * * *")
     with pytest.raises(playhead.InvalidInput, match="another rule"):
         day.backfill()
+    day.backfill(2)
+    assert day.hours() == [1, 2, 3]
+
+
+@on_sqlite
+@pytest.mark.parametrize("has_a_gap", [False, True])
+def test_a_backfill_repeats_nothing_after_a_schedule_is_both_renamed_and_retimed(day, fleet, has_a_gap):
+    day.deploy(more=TOCK)
+    day.at("01:00")
+    if has_a_gap:
+        fleet.deploy("steps: []")
+    day.deploy(at="03:30", name="later", cron="15 * * * *", more=TOCK)
+    with pytest.raises(playhead.InvalidInput, match='"later" may be the former "tick"'):
+        day.backfill()
+    assert len(day.backfill(trigger="tock", dry_run=True).occurrences) == 1  # it stood beside the old name
     day.backfill(2)
     assert day.hours() == [1, 2, 3]
 

@@ -9,7 +9,7 @@ from playhead.engine.results import Backfill, Occurrence
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.reader import HistoryReader
 from playhead.runtime.workers.overlap import is_owed
-from playhead.runtime.workers.schedules import occurrences
+from playhead.runtime.workers.schedules import new_names, occurrences, past_rules, rules
 from playhead.runtime.workers.triggers import Triggers
 from playhead.store.database import retrying
 from playhead.store.records import AuditRow
@@ -36,7 +36,7 @@ class Backfiller:
         if (deployment := store.contents.deployment(workflow)) is None:
             raise UnknownRun(f'No workflow "{workflow}" is deployed.')
         self._store, self._deployment, self._workflow = store, deployment, workflow
-        self._triggers = Triggers(store, catalog, clock)
+        self._catalog, self._triggers = catalog, Triggers(store, catalog, clock)
         self._pinned = pinned = catalog.pinned(deployment.resolution)
         zone = pinned.zone(pinned.root.workflow.timezone)
         self._since, end = _instant(from_, zone), _instant(until, zone)
@@ -109,12 +109,15 @@ class Backfiller:
             for _, name, at in _occurrences_of(self._store, table.unnoted_runs(workflow, self._since))
             if self._since <= at < self._until
         )
-        if strays := sorted((at, name) for name, at in past if name in names and (at, name) not in every):
+        present = rules(self._pinned)
+        called = {name: self._called_now(name, present) & {*names} for name in {name for name, _ in past}}
+        if strays := [(at, name, one) for name, at in past for one in called[name] if (at, one) not in every]:
+            at, name, one = min(strays)
+            which = f'"{one}"' if one == name else f'"{one}" may be the former "{name}", which'
             raise InvalidInput(
-                f'"{strays[0][1]}" had another rule when it fired at {format_instant(strays[0][0])}, so '
+                f"{which} had another rule when it fired at {format_instant(at)}, so "
                 "this could do the same work twice. Backfill only the gaps between its runs."
             )
-        present = self._triggers.of(self._deployment)
         # A name that is gone may be what one of these was called.
         done = {(at, one) for name, at in past for one in ([name] if name in present else names)}
         return done | {
@@ -122,6 +125,13 @@ class Backfiller:
             for owner, name, _, mark in table.schedules()
             if owner == workflow and is_owed(self._store, workflow, name, mark + 1)
         }
+
+    def _called_now(self, name: str, present: dict[str, str]) -> set[str]:
+        if name in present:
+            return {name}
+        versions = reversed(self._store.contents.versions(self._workflow))
+        old = (past_rules(self._catalog, version) for version in versions)
+        return new_names(name, next((then for then in old if name in then), {}), present)
 
 
 def note_occurrences(store: Store, run_ids: Iterable[str]) -> None:

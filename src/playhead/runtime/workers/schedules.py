@@ -13,6 +13,7 @@ from playhead.runtime.workers.overlap import is_owed, runs_in_the_way
 from playhead.runtime.workers.triggers import NotHere, Triggers
 from playhead.store.records import DeliveryRow, DeploymentRow
 from playhead.store.store import Store
+from playhead.values.errors import DamagedHistory, UnknownPlan
 from playhead.values.times import format_instant, from_datetime, to_datetime
 
 # An occurrence that is noticed later than this was missed.
@@ -28,6 +29,21 @@ def rules(pinned: Pinned) -> dict[str, str]:
         for name, trigger in triggers
         if trigger.kind == "schedule"
     }
+
+
+def past_rules(catalog: Catalog, version: DeploymentRow) -> dict[str, str]:
+    """None of a damaged version, which must not stop those after it."""
+    try:
+        return rules(catalog.pinned(version.resolution))
+    except (DamagedHistory, UnknownPlan):
+        return {}
+
+
+def new_names(name: str, old: dict[str, str], new: dict[str, str]) -> set[str]:
+    """What a schedule that is gone may be called now. Nothing records a rename, so the rules must tell."""
+    added, gone = new.keys() - old.keys(), {old[one] for one in old.keys() - new.keys()}
+    alike = {one for one in added if new[one] == old.get(name)}
+    return alike or {one for one in added if new[one] not in gone}
 
 
 def occurrences(pinned: Pinned, trigger: Trigger, after: int) -> Iterator[int]:
