@@ -91,6 +91,24 @@ def test_one_schedule_can_leave_a_pause_of_all(day, fleet):
         fleet.operator.pause("flow", "tickk")
 
 
+@on_sqlite
+@pytest.mark.parametrize("cron", ["@hourly", "15 * * * *"])
+@pytest.mark.parametrize("is_undeployed", [False, True])
+def test_a_pause_follows_a_schedule_that_is_renamed(day, fleet, cron, is_undeployed):
+    operator = fleet.operator
+    day.deploy(more=TOCK)
+    operator.pause("flow", "tick")
+    if is_undeployed:
+        operator.undeploy("flow")
+    day.deploy(name="renamed", cron=cron, more=TOCK.replace("tock", "daily"))
+    assert [state.paused for state in operator.triggers("flow")] == [True, False]
+    day.at("02:20")
+    assert day.hours() == [] and "pause renamed" in day.acts()
+    operator.unpause("flow", "renamed")
+    operator.rollback("flow")
+    assert [state.paused for state in operator.triggers("flow")] == [False, False]
+
+
 def test_a_pause_that_comes_as_a_schedule_fires_stops_it(day, fleet, monkeypatch):
     day.deploy()
     readable = Triggers.readable

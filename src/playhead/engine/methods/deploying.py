@@ -113,12 +113,29 @@ def _make_current(engine: Engine, pinned: Pinned, folder: str, action: str) -> D
     with store.database.writing():
         store.contents.hold(row.name)
         deployment = _compared(engine, row, store.contents.deployment(row.name))
+        store.triggers.hold_schedules(row.name)
+        last = store.contents.versions(row.name)[-1:]
         store.contents.deploy(row, pinned.contents)
         store.audit.add(deed(engine, action, workflow=row.name))
+        if last:
+            _move_pauses(engine, last[0], rules(pinned))
         store.triggers.set_schedules(row.name, rules(pinned), row.deployed_at)
         store.triggers.set_listeners(row.name, listened_for(pinned))
     deployment.outdated = outdated_by(store, row)
     return deployment
+
+
+def _move_pauses(engine: Engine, last: DeploymentRow, new: dict[str, str]) -> None:
+    """A schedule that is renamed takes its pause along."""
+    from playhead.runtime.workers.schedules import new_names, past_rules
+
+    store, old = engine._store, past_rules(engine._catalog, last)
+    paused = {name for _, name in store.triggers.pauses(last.name)}
+    for name in sorted(paused & (old.keys() - new.keys())):
+        if names := new_names(name, old, new):
+            for one in sorted(names - paused):
+                store.audit.add(deed(engine, f"pause {one}", workflow=last.name))
+            store.triggers.set_pauses(last.name, paused := paused - {name} | names)
 
 
 def _compared(engine: Engine, row: DeploymentRow, old: DeploymentRow | None) -> Deployment:
