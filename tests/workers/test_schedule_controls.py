@@ -272,6 +272,24 @@ def test_a_replacement_starts_once_after_the_old_runs_undo_however_long_that_tak
     assert day.acts() == ["cancel"]
 
 
+@pytest.mark.parametrize(("is_rolled_back", "then"), [(False, "03:15"), (True, "03:00")])
+def test_a_replacement_outlasts_a_change_of_its_schedule(day, fleet, is_rolled_back, then):
+    day.deploy("overlap: replace, missed: all")
+    day.at("01:00")
+    day.at("02:00")
+    day.deploy("overlap: replace, missed: all", at="02:20", cron="15 * * * *")
+    if is_rolled_back:
+        fleet.operator.rollback("flow")
+    day.at("02:30")
+    assert day.hours() == [1]
+    assert fleet.operator.resume(day.latest()).status == "cancelled"
+    day.at("02:40")
+    assert day.fired() == ["01-01T01:00", "01-01T02:00"]
+    assert day.outcomes() == ["started", "replacing", "started"]  # the new rule does not reach back to 02:15
+    day.at("03:20")
+    assert then in fleet.operator.deliveries("flow")[0].message
+
+
 @on_sqlite
 def test_nothing_is_cancelled_for_an_occurrence_that_would_not_start(day):
     day.deploy('overlap: replace, when: "\'T02\' not in trigger.at", id: "r${{ trigger.at[:10] }}"')

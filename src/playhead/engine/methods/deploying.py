@@ -105,7 +105,7 @@ async def undeploy(self: Engine, name: str) -> None:
 
 
 def _make_current(engine: Engine, pinned: Pinned, folder: str, action: str) -> Deployment:
-    from playhead.runtime.workers.schedules import rules
+    from playhead.runtime.workers.schedules import rules, set_rules
     from playhead.runtime.workers.triggers import listened_for
 
     store = engine._store
@@ -119,7 +119,7 @@ def _make_current(engine: Engine, pinned: Pinned, folder: str, action: str) -> D
         store.audit.add(deed(engine, action, workflow=row.name))
         if last:
             _move_pauses(engine, last[0], rules(pinned))
-        store.triggers.set_schedules(row.name, rules(pinned), row.deployed_at)
+        set_rules(store, row.name, rules(pinned), row.deployed_at)
         store.triggers.set_listeners(row.name, listened_for(pinned))
     deployment.outdated = outdated_by(store, row)
     return deployment

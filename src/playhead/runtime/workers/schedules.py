@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from heapq import merge
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 
 from playhead.definition.pinned import Pinned
 from playhead.definition.workflow import Trigger
@@ -29,6 +29,15 @@ def rules(pinned: Pinned) -> dict[str, str]:
         for name, trigger in triggers
         if trigger.kind == "schedule"
     }
+
+
+def set_rules(store: Store, workflow: str, new: dict[str, str], now: int) -> None:
+    """Hold its schedules. One that owes a replacement keeps its mark, even if its rule changes."""
+    marks = {name: mark for owner, name, _, mark in store.triggers.schedules() if owner == workflow}
+    store.triggers.set_schedules(workflow, new, now)
+    for name, mark in marks.items():
+        if is_owed(store, workflow, name, mark + 1):
+            store.triggers.advance(workflow, name, now, mark)
 
 
 def past_rules(catalog: Catalog, version: DeploymentRow) -> dict[str, str]:
@@ -113,10 +122,11 @@ class Scheduler:
         if deployment is None or (trigger := self._triggers.readable(deployment).get(name)) is None:
             return now + ON_TIME_MS
         pinned = self._catalog.pinned(deployment.resolution)
-        first = next(occurrences(pinned, trigger, done_until), None)
+        owed = is_owed(store, workflow, name, done_until + 1)  # perhaps under an earlier rule
+        first = done_until + 1 if owed else next(occurrences(pinned, trigger, done_until), None)
         if first is None or first > now:
             return first
-        if not is_owed(store, workflow, name, first):
+        if not owed:
             due, mark = _due(pinned, trigger, done_until, now)
         elif trigger.overlap != "allow" and runs_in_the_way(store, workflow, name):
             raise _InTheWay
@@ -125,12 +135,23 @@ class Scheduler:
         try:
             with store.database.writing():
                 store.triggers.hold_schedules(workflow)
+                if owed:
+                    mark = self._counts_from(workflow, name, first)
                 is_stopped = is_paused(store.triggers.pauses(workflow), workflow, name)
                 if not is_stopped and store.triggers.advance(workflow, name, done_until, mark):
                     self._start(deployment, name, due, mark)
         except NotHere:
             return now + ON_TIME_MS
         return now
+
+    def _counts_from(self, workflow: str, name: str, owed: int) -> int:
+        """A rule that was deployed while a replacement waited does not reach back to that."""
+        for old, new in reversed(list(pairwise(self._store.contents.versions(workflow)))):
+            if new.deployed_at <= owed:
+                break
+            if past_rules(self._catalog, old).get(name) != past_rules(self._catalog, new).get(name):
+                return new.deployed_at
+        return owed
 
     def _start(self, deployment: DeploymentRow, name: str, instants: list[int], mark: int) -> None:
         table, workflow = self._store.triggers, deployment.name
