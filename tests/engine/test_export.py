@@ -101,7 +101,9 @@ def changed(line):
         pytest.param(lambda before, line, after: [*before, *after], id="removed"),
         pytest.param(lambda before, line, after: [*before, line, line, *after], id="repeated"),
         pytest.param(lambda before, line, after: [*before, changed(line), *after], id="changed"),
-        pytest.param(lambda before, line, after: [*before, line[:-1] + b',"digest":0}', *after], id="added to"),
+        pytest.param(
+            lambda before, line, after: [*before, line[:-1] + b',"digest":0}', *after], id="added to"
+        ),
         pytest.param(lambda before, line, after: [*before, line[:-9], *after], id="torn"),
         pytest.param(lambda before, line, after: before, id="cut off"),
         pytest.param(

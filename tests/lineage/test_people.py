@@ -173,6 +173,120 @@ def test_a_fork_keeps_the_link_of_the_latest_round_alone(lab):
     lab.engine.use_link(latest, YES)
 
 
+GATE = {"id": "gate", "wait_for": "open"}
+
+
+def asking(amount, link=LINK, action="w.send"):
+    return sending("mail", f"{amount}? {link}") | {"action": action}
+
+
+def mended(lab, how, *steps, **options):
+    """Gives the id of the run that goes on."""
+    if how == "upgrade":
+        upgraded = lab.upgrade("r", file=lab.flow(flow(*steps)), **options)
+        if upgraded.verdict == "refused":
+            raise playhead.InvalidInput(upgraded.reason)
+        return upgraded.successor
+    if lab.get("r").status != "cancelled":
+        lab.cancel("r")
+    return lab.fork("r", file=lab.flow(flow(*steps)), park=True, **options).id
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+@pytest.mark.parametrize("waits", [[ASK], [{"id": "later", "repeat": 1, "steps": [ASK]}]])
+@pytest.mark.parametrize("redo", ["from", "settle", "idempotent"])
+def test_a_link_does_not_answer_a_question_that_was_asked_again(lab, redo, waits, is_early):
+    action = "w.put" if redo == "idempotent" else "w.send"
+    [old] = sent(lab, asking(10, action=action), GATE, *waits)
+    if is_early:
+        lab.engine.use_link(old, YES)
+    options = {"from_": "mail"} if redo == "from" else {}
+    fork = mended(lab, "fork", asking(9000, action=action), GATE, *waits, **options)
+    if redo == "settle":
+        lab.settle(fork, "mail", "retry")
+    lab.signal(fork, "open")
+    assert lab.resume(fork, park=True).status == "waiting"
+    with pytest.raises(LinkGone):
+        lab.engine.use_link(old, YES)
+    lab.engine.use_link(*tokens(lab), {"ok": False})
+    assert lab.resume(fork).output in ({"ok": False}, [{"ok": False}])
+
+
+def test_an_answer_is_void_if_it_came_just_before_its_link_was_revoked(lab, monkeypatch):
+    [old] = sent(lab, asking(10, action="w.put"), ASK)
+    lab.cancel("r")
+    lab.fork("r", id="f", file=lab.flow(flow(asking(9000, action="w.put"), ASK)), queue=True)
+    commit, server = lab.engine._store.commits.commit, Backend(lab.folder / "store.db")
+
+    def answering_first(*changes):
+        monkeypatch.setattr(lab.engine._store.commits, "commit", commit)
+        server.use_link(old, YES)
+        return commit(*changes)
+
+    monkeypatch.setattr(lab.engine._store.commits, "commit", answering_first)
+    assert lab.resume("f", park=True).status == "waiting"
+    lab.engine.use_link(*tokens(lab), YES)
+    assert lab.resume("f").status == "completed"
+    lab.complete(server.close())
+
+
+def test_a_link_outlives_the_redoing_of_a_later_step_and_any_number_of_forks(lab):
+    [token] = sent(lab, asking(10), step("between"), ASK)
+    for _ in range(2):
+        lab.cancel(lab.list()[0].id)
+        fork = lab.fork("r", from_="between", park=True)
+    lab.engine.invitation(token)
+    lab.cancel(fork.id)
+    lab.fork("r", from_="mail", queue=True)
+    with pytest.raises(LinkGone):
+        lab.engine.invitation(token)
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+@pytest.mark.parametrize("wait", [ASK | {"id": "hear"}, {"id": "remind", "repeat": 1, "steps": [ASK]}])
+@pytest.mark.parametrize("how", ["upgrade", "fork"])
+def test_a_link_follows_the_only_wait_for_its_event_through_an_edit(lab, how, wait, is_early):
+    [token] = sent(lab, asking(10), GATE, ASK)
+    if is_early:
+        lab.engine.use_link(token, YES)
+    id = mended(lab, how, asking(10), GATE, wait)
+    if not is_early:
+        lab.engine.use_link(token, YES)
+    lab.signal(id, "open")
+    assert lab.resume(id, park=True).status == "completed"
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+@pytest.mark.parametrize("how", ["upgrade", "fork"])
+def test_an_edit_that_hides_which_wait_a_link_is_for_must_say(lab, how, is_early):
+    [token] = sent(lab, asking(10), GATE, ASK)
+    if is_early:
+        lab.engine.use_link(token, YES)
+    steps = asking(10), GATE, ASK | {"id": "one"}, ASK | {"id": "other"}
+    with pytest.raises(playhead.InvalidInput, match="--rename ask=NEW"):
+        mended(lab, how, *steps)
+    id = mended(lab, how, *steps, drop=["ask"])
+    with pytest.raises(LinkGone):
+        lab.engine.use_link(token, YES)
+    lab.signal(id, "open")
+    lab.resume(id, park=True)
+    assert lab.snapshot(id)["nodeStates"]["one"]["status"] == "waiting"
+
+
+def test_a_link_lasts_from_the_attempt_that_got_it_out(lab):
+    lab.trouble(mail="unavailable")
+    mail = sending(
+        "mail", "${{ link('go', to='kim', expires='1h') }}", retry={"delay": "2h", "max_delay": "2h"}
+    )
+    sent(lab, mail, ASK)
+    lab.close()
+    later = lab.engine._clock() + 3 * 3_600_000
+    lab.engine = Backend(lab.folder / "store.db")
+    lab.engine._clock = lambda: later
+    lab.resume("r", park=True)
+    lab.engine.use_link(*tokens(lab), YES)
+
+
 def test_the_audit_and_the_history_say_who_did_what_and_why(lab):
     lab.trouble(pay="lost")
     with playhead.acting("kim"):

@@ -55,9 +55,9 @@ def use(store: Store, catalog: Catalog, clock: Callable[[], int], token: str, gi
         if shown.schema is not None and (complaint := compiled(encode(shown.schema)).complaint(payload)):
             is_private = any(as_text(value)[:20] in complaint for value in fixed.values())
             raise InvalidInput("The answer does not fit" + ("." if is_private else f": {complaint}."))
-        message: Signal | Delivered = Signal(link.name, payload, actor=link.actor)
+        message: Signal | Delivered = Signal(link.name, payload, link.id, actor=link.actor)
         if position := _position(link):
-            message = Delivered(position, link.name, payload, early=True, actor=link.actor)
+            message = Delivered(position, link.name, payload, early=True, by_link=link.id, actor=link.actor)
             store.waits.take(link.run, position)
         store.inbox.post(row.home, link.run, clock(), encode(message))
         store.links.use(link)

@@ -46,6 +46,7 @@ from playhead.lineage.sites import Site, is_concurrent, sites_of
 from playhead.lineage.standing import Course
 from playhead.lineage.undoing import Undos
 from playhead.machine.machine import run_names
+from playhead.runtime.host.links import link_ids
 from playhead.values.json import Json
 from playhead.values.positions import enclosing, inside, name_under, place_of, renumbered, without_visits
 
@@ -285,6 +286,7 @@ class Compiler:
             work.arguments = {"name": event.name, "payload": event.payload}
         else:
             work.arguments, work.key = event.arguments, event.key
+            work.links = link_ids(event) if isinstance(event, AttemptStarted) else None
             if not isinstance(site.step, EmitStep):
                 step = site.workfile.effect_at(event.step, action)
                 work.idempotent, work.means = step.idempotent, means_of(site.workfile, step, event.config)
@@ -329,7 +331,9 @@ class Compiler:
         old = self.entries.get(place)
         self._requests[place] = self._request(run, sites, event.action, event)
         if isinstance(old, Work):
-            self._requests[place].run, self._requests[place].sealed = old.run, old.sealed
+            self._requests[place] = structs.replace(
+                self._requests[place], run=old.run, sealed=old.sealed, links=old.links
+            )
         if event.outcome == "succeeded":
             return self._took_effect(place, "certain", result=event.result)
         if isinstance(old, Work) and event.key:

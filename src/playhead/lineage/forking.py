@@ -7,7 +7,8 @@ from msgspec import Struct, structs
 from playhead.definition.pinned import Pinned
 from playhead.history.events import RunStarted
 from playhead.history.packing import Packer
-from playhead.lineage.ledger import Sealed, Spared
+from playhead.lineage.aiming import NOWHERE, aim, aimed
+from playhead.lineage.ledger import Sealed, Spared, Work
 from playhead.lineage.past import past_of
 from playhead.lineage.relocating import Relocation
 from playhead.runtime.catalog import Catalog
@@ -42,6 +43,8 @@ class Fork(Struct):
     packer: Packer  # has its ledger
     signals: list[Letter]  # that its source did not take
     relocation: Relocation
+    links: list[tuple[str, str, str | None]]  # that go on working: the id, and the run and position to answer
+    revoked_links: set[str]
 
 
 def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, now: int) -> Fork:
@@ -69,6 +72,9 @@ def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, 
         origin = origin_of(store, source, old)
         old_values = HistoryReader(store, source.id).packer
         letters = [(letter, opened(letter.data, old_values)) for letter in store.inbox.letters(source.id)]
+        links = store.links.of_use(source.id)
+    redone = (work for work in past.entries.values() if isinstance(work, Work) and work.state == "undone")
+    revoked = {link for work in redone for link in work.links or ()}
     if pinned.id != old.resolution:
         past.entries = relocation.entries(past.entries)
     # Never before its source's end, whatever this machine's clock says.
@@ -82,9 +88,16 @@ def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, 
     signals = [
         Letter(number, _addressee(id, letter.run, relocation), letter.at, encode(carried))
         for number, (letter, message) in enumerate(letters, 1)
-        if (carried := _carried(message, letter.run, relocation))
+        if getattr(message, "by_link", None) not in revoked
+        and (carried := _carried(message, letter.run, relocation))
     ]
-    return Fork(id, source, started, packer, signals, relocation)
+    moved = [
+        (link.id, _addressee(id, link.run, relocation), position)
+        for link in links
+        if link.id not in revoked
+        and (position := aim(relocation, link.run, link.position, link.name)) != NOWHERE
+    ]
+    return Fork(id, source, started, packer, signals, relocation, moved, revoked)
 
 
 def create(store: Store, catalog: Catalog, fork: Fork, owner: str | None = None) -> None:
@@ -101,9 +114,9 @@ def create(store: Store, catalog: Catalog, fork: Fork, owner: str | None = None)
             handover.move_hearers(store, {h: _addressee(lineage, h, fork.relocation) for h in hearers})
             for letter in fork.signals:
                 store.inbox.post(fork.id, letter.run, letter.at, letter.data)
-            for link in store.links.of_use(fork.source.id):
-                position = link.position and _moved(link.run, link.position, fork.relocation)
-                store.links.move(link.id, _addressee(fork.id, link.run, fork.relocation), position)
+            for link in fork.links:
+                store.links.move(*link)
+            store.links.revoke(fork.revoked_links)
             store.links.reopen(fork.id)
 
     retrying(transaction)
@@ -116,9 +129,11 @@ def origin_of(store: Store, row: RunRow, started: RunStarted) -> list[str]:
 
 def _carried(message: Message, run: str, relocation: Relocation) -> Message | None:
     """Orders end with their run. An event that was on its way to a wait is left for that."""
+    if isinstance(message, Delivered) and message.early:
+        return aimed(relocation, run, message)
     if isinstance(message, Delivered):
         position = message.position and _moved(run, message.position, relocation)
-        return structs.replace(message, position=position, carried=not message.early)
+        return structs.replace(message, position=position, carried=True)
     return message if isinstance(message, Signal) else None
 
 

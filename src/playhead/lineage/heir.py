@@ -114,6 +114,12 @@ class Heir(Answers):
             else work.outdates
         )
 
+    def links_replaced(self, run: LiveRun, position: str) -> list[str]:
+        frame = run.machine.requested(position)
+        if isinstance(frame, EffectFrame) and (work := self._lookup.entry(run, frame, "", Work)):
+            return (work.links or []) if frame.key != work.key else []
+        return []
+
     def moves(self, run: LiveRun, loop: LoopFrame[Any]) -> dict[int, int]:
         is_beginning = isinstance(loop, ForEachFrame) and not (loop.begun or loop.is_halted())
         return self._lookup.moves(run, cast(ForEachFrame, loop)) if is_beginning else {}

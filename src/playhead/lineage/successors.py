@@ -11,6 +11,7 @@ from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import CallStep
 from playhead.history.events import RunEnded, RunStarted
 from playhead.history.packing import Packer
+from playhead.lineage.aiming import aim, aimed
 from playhead.lineage.forking import origin_of
 from playhead.lineage.grafting import Graft
 from playhead.lineage.ledger import Ledger
@@ -26,7 +27,7 @@ from playhead.runtime.host.loader import Loader
 from playhead.runtime.host.new_run import opening
 from playhead.runtime.reader import HistoryReader
 from playhead.runtime.tree.live_run import LiveRun
-from playhead.runtime.tree.messages import Upgrade
+from playhead.runtime.tree.messages import Delivered, Upgrade, decode_message
 from playhead.store.records import RunRow
 from playhead.store.store import Store
 from playhead.values.errors import InvalidInput, RunStateError
@@ -82,6 +83,13 @@ class Successors:
             past = Past(self.relocation.entries(dict(ledger.entries())), ledger.end)
             started.ledger = past.store(self.packer, pinned.root)
         self.top = self._succeed(old, id, started, None, "")
+        self.links = [
+            (link, aim(self.relocation, link.run, link.position, link.name))
+            for link in store.links.of_use(row.id)
+        ]
+        for letter in store.inbox.letters(row.id):
+            if isinstance(answer := decode_message(letter.data), Delivered) and answer.early:
+                aimed(self.relocation, letter.run, answer)  # for its refusal
 
     def _succeed(
         self, old: LiveRun, id: str, started: RunStarted, parent: LiveRun | None, position: str

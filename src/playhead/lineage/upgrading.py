@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec import json, structs
 
 from playhead.history.events import RunEnded
+from playhead.lineage.aiming import NOWHERE, aimed
 from playhead.lineage.successors import Pair, Successors, Unheard
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.host.new_run import opening
@@ -105,14 +106,15 @@ class _Handover:
         for letter in letters:
             store.inbox.withdraw(self._id, letter.number)
             pair = _nearest(successors, letter.run)
-            if message := _carried(opened(letter.data, successors.reader.packer), pair, stays_in_lane):
+            old = opened(letter.data, successors.reader.packer)
+            if message := _carried(old, letter.run, pair, stays_in_lane):
                 run = pair.new.id + letter.run.removeprefix(pair.old.id)
                 store.inbox.post(begins.tree, run, letter.at, encode(message))
         self._move_jobs(successors, begins.tree)
-        for link in store.links.of_use(self._id):
-            pair = _nearest(successors, link.run)
-            run = pair.new.id + link.run.removeprefix(pair.old.id)
-            store.links.move(link.id, run, link.position and pair.graft.position_of_any(link.position))
+        for link, position in successors.links:
+            if position != NOWHERE:
+                pair = _nearest(successors, link.run)
+                store.links.move(link.id, pair.new.id + link.run.removeprefix(pair.old.id), position)
         handover.set_clock(store, begins.tree, clock)
         handover.move_lane(store, self._id, begins.tree, lane, not tree.top.machine.started.queued, self._now)
         return begins.tree
@@ -191,7 +193,9 @@ class _Handover:
                     handover.move_wait(store, id, position, row)
 
 
-def _carried(message: Message, pair: Pair, stays_in_lane: bool) -> Message | None:
+def _carried(message: Message, run: str, pair: Pair, stays_in_lane: bool) -> Message | None:
+    if isinstance(message, Delivered) and message.early:
+        return aimed(pair.graft.relocation, run, message)
     if isinstance(message, Delivered | Settle):
         return structs.replace(message, position=pair.graft.position_of_any(message.position))
     if isinstance(message, Answered):

@@ -184,6 +184,7 @@ class Commits:
         each(jobs.FINISH, [row for change in changes for row in change.finished_jobs])
         each(jobs.INSERT, [astuple(row) for change in changes for row in change.jobs])
         each(links.CLOSE, [row for change in changes for row in change.closed_links])
+        each(links.REVOKE, [(id,) for change in changes for id in change.revoked_links])
         each(links.INSERT, [astuple(row) for change in changes for row in change.links])
         for tree in self._waits.add(changes):
             receipts[tree].behind = True

@@ -1,6 +1,7 @@
 """The links that have been sent out."""
 
 import hmac
+from collections.abc import Iterable
 from functools import cached_property
 
 from playhead.store.database import Database, marks
@@ -8,10 +9,15 @@ from playhead.store.records import LinkRow
 from playhead.values.positions import root_of
 
 _COLUMNS = ", ".join(LinkRow.__struct_fields__)
-INSERT = f"INSERT INTO links ({_COLUMNS}) VALUES ({marks(LinkRow.__struct_fields__)}) ON CONFLICT DO NOTHING"
+INSERT = (
+    f"INSERT INTO links ({_COLUMNS}) VALUES ({marks(LinkRow.__struct_fields__)}) "
+    "ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at"  # only a retry may get it out
+)
 UNWANTED = "unwanted"
 CUT = "cut"  # its wait ended with no answer, and a fork will wait again
 CLOSE = "UPDATE links SET closed = ? WHERE run = ? AND name = ? AND position = ? AND closed IS NULL"
+# What sent it is done again, and may ask something else. An answer that it has given counts no more either.
+REVOKE = "UPDATE links SET closed = 'revoked' WHERE id = ?"
 _SIGNATURE_DIGITS = 32
 
 
@@ -38,6 +44,12 @@ class Links:
         """Under the lock of its tree. The other links to the same wait are of no use after it."""
         self._db.execute("UPDATE links SET closed = 'used' WHERE id = ?", (link.id,))
         self._db.execute(CLOSE, (UNWANTED, link.run, link.name, link.position))
+
+    def revoke(self, ids: Iterable[str]) -> None:
+        self._db.execute_many(REVOKE, [(id,) for id in ids])
+
+    def is_revoked(self, id: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM links WHERE id = ? AND closed = 'revoked'", (id,)))
 
     def close_alternatives(self, link: LinkRow) -> None:
         """Those that its holder has for the same event, and for no wait in particular."""

@@ -118,7 +118,7 @@ class LinkRow(Struct):
     actor: str
     payload: bytes
     expires_at: int
-    closed: str | None = None  # "used", "unwanted" or "cut"
+    closed: str | None = None  # "used", "unwanted", "cut" or "revoked"
 
 
 class AuditRow(Struct):
@@ -205,6 +205,7 @@ class Extras(Struct):
     ended_waits: Sequence[tuple[str, str]] = ()  # run, position
     links: list[LinkRow] = []
     closed_links: list[tuple[str, str, str, str]] = []  # why, run, event, position
+    revoked_links: Sequence[str] = ()
     finished_jobs: Sequence[tuple[str, str]] = ()  # run, position
     jobs: Sequence[JobRow] = ()
     # Run, position, and the letter if it was never sent.

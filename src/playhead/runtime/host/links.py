@@ -77,6 +77,10 @@ def record_links(machine: Machine, events: list[Event], extras: Extras) -> None:
                 extras.closed_links += ((CUT if is_cut else UNWANTED, run, awaited, p) for p in positions)
 
 
+def link_ids(started: AttemptStarted) -> list[str] | None:
+    return [_id(started, slot.name) for slot in started.secrets or () if slot.link] or None
+
+
 def _id(started: AttemptStarted, name: str) -> str:
     return fingerprint([started.key, name])[:20]
 

@@ -102,7 +102,12 @@ class OwnedTree:
     def read_mail(self, inbox: Inbox, under_lock: bool = False) -> None:
         read = inbox.letters_under_lock if under_lock else inbox.letters
         for letter in read(self.id, self.seen):
-            self.tree.receive(letter.number, letter.run, letter.at, opened(letter.data, self.packer))
+            message = opened(letter.data, self.packer)
+            link = getattr(message, "by_link", None) if self.tree.answers else None
+            if link and self._host.store.links.is_revoked(link):
+                self.tree.batch.contacts.taken.append(letter.number)
+            else:
+                self.tree.receive(letter.number, letter.run, letter.at, message)
             self.seen = letter.number
 
     def advance(self, now: int, inbox: Inbox) -> Change | None:

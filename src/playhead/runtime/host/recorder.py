@@ -111,7 +111,11 @@ def lane_of(machine: Machine) -> Lane | None:
 
 def _record_contacts(tree: Tree, contacts: Contacts, change: Change) -> None:
     extras = change.extras
-    extras.taken, extras.remote = contacts.taken, contacts.remote
+    extras.taken, extras.remote, extras.revoked_links = (
+        contacts.taken,
+        contacts.remote,
+        contacts.revoked_links,
+    )
     extras.ended_waits, extras.clock = contacts.ended_waits, contacts.clock
     if contacts.waits:
         extras.waits = [new_wait(change.tree, tree.hearer(wait.run), wait) for wait in contacts.waits]

@@ -37,6 +37,10 @@ class Answers(ABC):
         """For an attempt that goes to the world: see `history.events`."""
         return 0
 
+    def links_replaced(self, run: LiveRun, position: str) -> list[str]:
+        """The ids of those that the step sent in an earlier run, if this attempt sends others."""
+        return []
+
     def moves(self, run: LiveRun, loop: LoopFrame[Any]) -> dict[int, int]:
         """Before a loop's turn. If it begins now, with items that had other indices: each to its new one."""
         return {}

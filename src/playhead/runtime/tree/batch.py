@@ -14,6 +14,7 @@ class Contacts(Struct):
 
     taken: list[int] = []  # letters
     renumberings: list[Renumbering] = []
+    revoked_links: list[str] = []
     letters: list[tuple[str, Message]] = []  # to runs of other trees
     emitted: list[tuple[LiveRun, Publish]] = []
     remote: list[str] = []  # new children that head trees of their own

@@ -31,6 +31,7 @@ class Mail(Struct, eq=False):
     carried: bool = False  # it is kept for that one wait, if it fits
     actor: str | None = None
     note: str | None = None
+    by_link: str | None = None
 
     @property
     def lasts(self) -> bool:
@@ -39,6 +40,7 @@ class Mail(Struct, eq=False):
 
 def mail_of(number: int, run: str, at: int, message: Signal | Delivered) -> Mail:
     mail = Mail(number, run, at, message.name, message.payload, actor=message.actor, note=message.note)
+    mail.by_link = message.by_link
     if isinstance(message, Delivered):
         mail.position, mail.kept = message.position, message.kept
         mail.early, mail.carried = message.early, message.carried
@@ -140,10 +142,26 @@ class Mailbox:
         indexes = self._indexes[wait.listen.name]
         mail = next((m for m in indexes[wait.keys].mail.get(wait.values, ()) if self.takes(wait, m)), None)
         if mail is not None:
-            _discard(self._mail, mail.name, mail)
-            for keys, index in indexes.items():
-                _discard(index.mail, matched_values(mail.payload, keys), mail)
+            self._forget(mail)
         return mail
+
+    def _forget(self, mail: Mail) -> None:
+        _discard(self._mail, mail.name, mail)
+        for keys, index in self._indexes.get(mail.name, {}).items():
+            _discard(index.mail, matched_values(mail.payload, keys), mail)
+
+    def revoke(self, links: list[str], arrivals: deque[Mail]) -> list[int]:
+        """Drops what came through those links, and gives its numbers."""
+        kept = [mail for named in self._mail.values() for mail in named if mail.by_link in links]
+        early = [mail for mail in self._early.values() if mail.by_link in links]
+        new = [mail for mail in arrivals if mail.by_link in links]
+        for mail in kept:
+            self._forget(mail)
+        for mail in early:
+            del self._early[mail.run, mail.position]
+        for mail in new:
+            arrivals.remove(mail)
+        return [mail.number for mail in chain(kept, early, new)]
 
     def _takers(self, mail: Mail, indexes: dict[Keys, _Index]) -> Iterator[Wait]:
         for keys, index in indexes.items():

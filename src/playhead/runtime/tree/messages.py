@@ -22,6 +22,7 @@ class Asked(Struct, kw_only=True):
 class Signal(Asked, tag="signal"):
     name: str
     payload: Json = None
+    by_link: str | None = None  # the id of the link that sent it
 
 
 class Cancel(Asked, tag="cancel"):
@@ -52,6 +53,7 @@ class Delivered(Asked, tag="delivered"):
     kept: bool = False  # if that wait has ended, a later one of the run that has a `match` may take it
     early: bool = False  # that wait may have yet to begin
     carried: bool = False  # into a fork, where that wait takes it if it still fits
+    by_link: str | None = None
 
 
 class Answered(Struct, tag="answered"):

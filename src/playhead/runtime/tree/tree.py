@@ -333,9 +333,16 @@ class Tree:
                 return self.detained.append((run, position))
             if run.machine.workfile.workflow.limits and self.throttle and not self.throttle(run, frame):
                 return self._absorb(run)
-            outdates = self.answers.outdates(run, position) if self.answers else 0
-            run.machine.permit(frame, self.now, None, outdates)
+            run.machine.permit(frame, self.now, None, self._supersede(run, position) if self.answers else 0)
         return self._absorb(run)
+
+    def _supersede(self, run: LiveRun, position: str) -> int:
+        """What the step did in an earlier run. Gives what its attempt outdates."""
+        assert self.answers is not None
+        if links := self.answers.links_replaced(run, position):
+            self.batch.contacts.revoked_links += links
+            self.batch.contacts.taken += self.mailbox.revoke(links, self._arrivals)
+        return self.answers.outdates(run, position)
 
     def route(self, mail: Mail) -> Wait | None:
         if self.resting:

@@ -1,0 +1,68 @@
+"""Finds the wait in an edited workfile that a link, or an answer that came early through one, is for."""
+
+from msgspec import structs
+
+from playhead.definition.pinned import Workfile
+from playhead.definition.workflow import AnyStep, CallStep, Constant, WaitStep
+from playhead.lineage.relocating import Relocation
+from playhead.lineage.sites import sites_of
+from playhead.runtime.host.links import ANY_ROUND
+from playhead.runtime.tree.messages import Delivered, Signal
+from playhead.values.errors import InvalidInput
+from playhead.values.json import as_text
+from playhead.values.positions import calls_to, holder_of, inside, last_name, names_in, position_of
+
+NOWHERE = ""
+
+
+def aim(relocation: Relocation, run: str, position: str | None, name: str) -> str | None:
+    """Its position, None for any wait for that event, or NOWHERE. Raises InvalidInput."""
+    if position is None:
+        return None
+    old, new = (
+        _callee(relocation.old, calls_to(run)),
+        _callee(relocation.new, relocation.place(calls_to(run))),
+    )
+    if old is None or new is None:
+        return NOWHERE
+    id, names = last_name(position), names_in(position)
+    same = position_of(relocation.renamed(part, old, new) for part in names)
+    if id == ANY_ROUND:
+        return same
+    moved = same if new.has_position(same) else relocation.position(position, old, new)
+    if moved and _awaits(new.step_at(moved), name):
+        return moved
+    waits = [step for step in new.reachable_steps() if _awaits(step, name)]
+    if not waits or id in relocation.drop:
+        return NOWHERE
+    if len(waits) == 1 == sum(_awaits(step, name) for step in old.reachable_steps()):
+        is_here = new.steps.get(waits[0].id) is waits[0]
+        if is_here and (moved := relocation.position(inside(holder_of(position), waits[0].id), old, new)):
+            return moved
+        if not any(map(str.isdigit, names)):  # or it could answer for another iteration
+            return None
+    raise InvalidInput(
+        f'A link to "{position}" has been sent, and it is not plain which wait of the new workfile that is. '
+        f"If it has a new id, give --rename {id}=NEW. If the link is to answer none, give --drop {id}."
+    )
+
+
+def aimed(relocation: Relocation, run: str, answer: Delivered) -> Delivered | Signal | None:
+    if (position := aim(relocation, run, answer.position, answer.name)) is None:
+        return Signal(answer.name, answer.payload, answer.by_link, actor=answer.actor)
+    return structs.replace(answer, position=position) if position else None
+
+
+def _callee(top: Workfile, calls: str | None) -> Workfile | None:
+    if calls == "":
+        return top
+    sites = sites_of(top, calls or "")
+    is_call = sites and sites[-1].place == calls and isinstance(sites[-1].step, CallStep)
+    return sites[-1].workfile.callee(sites[-1].step.id) if is_call else None
+
+
+def _awaits(step: AnyStep, name: str) -> bool:
+    """Whether it can."""
+    return isinstance(step, WaitStep) and (
+        not isinstance(step.event, Constant) or as_text(step.event.value) == name
+    )
