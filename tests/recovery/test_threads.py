@@ -113,6 +113,34 @@ def test_an_undo_is_held_while_the_thread_does_not_end(tmp_path, monkeypatch):
     assert ending == (["held", "held", "failed"], ["begin", "end", "released"])
 
 
+@pytest.mark.parametrize("how", ["upgrade", "fork", "delete"])
+def test_a_thread_belongs_to_its_lineage_and_not_to_an_id(tmp_path, monkeypatch, how):
+    monkeypatch.setattr("playhead.runtime.host.overruns._PATIENCE_SECONDS", (0, 0))
+    wait = "{id: w, wait_for: go}"
+    write(tmp_path, f"[{{id: g, steps: [{{{SLOW}, on_error: continue}}], {UNDO}}}, {wait}]")
+    file = tmp_path / "flow.yaml"
+
+    async def main():
+        async with playhead.Engine(tmp_path / "store.db") as engine:
+            id = (await engine.run(file, id="r", park=True)).id
+            file.write_text(file.read_text().replace(wait, f"{wait}, {FAIL}"))
+            if how == "upgrade":
+                id = (await engine.upgrade("r", file=file)).successor
+            else:
+                await engine.cancel("r", force=True)
+                if how == "delete":
+                    await engine.delete(["r"])
+                    await engine.run(file, id="r", park=True, inject={"g.a": None})
+                else:
+                    file.write_text(file.read_text().replace(SLOW, "id: a, set: 1"))
+                    id = (await engine.fork("r", file=file, park=True)).id
+            status = (await engine.cancel(id)).status
+            (tmp_path / "open").touch()
+            return status
+
+    assert asyncio.run(main()) == ("cancelled" if how == "delete" else "held")
+
+
 def test_an_undo_does_not_wait_for_a_thread_of_its_own(tmp_path):
     undo = f"[{{{SLOW}, on_error: continue}}, {{id: back, action: slow.release}}]"
     steps = f"[{{id: s, action: slow.release, undo: {undo}}}, {FAIL}]"

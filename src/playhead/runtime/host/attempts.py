@@ -143,7 +143,7 @@ class Attempts:
                 self._on_late(run, Answered(ended, started.key))
 
         self.overruns[run, started.step] = seconds
-        self._all_overruns.add(run.id, started.step, seconds, answer)
+        self._all_overruns.add(run, started.step, seconds, answer)
         answer.add_done_callback(when_done)
 
     def _log(self, run_id: str, started: AttemptStarted, stream: str, text: str) -> None:

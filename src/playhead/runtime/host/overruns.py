@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from playhead.machine.block import UndoFrame
 from playhead.machine.frame import Frame
+from playhead.runtime.host.new_run import source_mark
 from playhead.runtime.tree.live_run import LiveRun, outward
 from playhead.runtime.tree.tree import NOT_YET
 from playhead.values.positions import is_at_or_under, name_under, place_of, root_of, without_visits
@@ -25,6 +26,7 @@ def patience(seconds: float) -> float:
 
 class _Thread(Struct):
     root: str
+    lineage: str | None
     place: str
     awaited_until: float
 
@@ -33,21 +35,33 @@ class OverrunningThreads:
     def __init__(self) -> None:
         self.threads: dict[asyncio.Future[Any], _Thread] = {}
 
-    def add(self, run_id: str, position: str, seconds: float, answer: asyncio.Future[Any]) -> None:
+    def add(self, run: LiveRun, position: str, seconds: float, answer: asyncio.Future[Any]) -> None:
         until = answer.get_loop().time() + patience(seconds)
-        self.threads[answer] = _Thread(root_of(run_id), without_visits(place_of(run_id, position)), until)
+        place = without_visits(place_of(run.id, position))
+        self.threads[answer] = _Thread(root_of(run.id), _lineage(run), place, until)
         answer.add_done_callback(self.threads.pop)
 
     def obstacle(self, run: LiveRun, frame: Frame[Any]) -> str | None:
         """As a tree's gate, for a step that may be part of an `undo`."""
         undos = [(at, outer) for at, outer in outward(run, frame) if isinstance(outer, UndoFrame)]
+        lineage = _lineage(run) if undos else None
         for answer, thread in self.threads.items():
-            is_ours = thread.root == root_of(run.id) and not answer.done()
-            if is_ours and any(_reverses(*undo, thread.place) for undo in undos):
+            is_ours = (
+                thread.lineage == lineage if thread.lineage and lineage else thread.root == root_of(run.id)
+            )
+            if is_ours and not answer.done() and any(_reverses(*undo, thread.place) for undo in undos):
                 if answer.get_loop().time() < thread.awaited_until:
                     return NOT_YET
                 return f'It undoes "{thread.place}", whose thread may yet act. Resume when it has ended.'
         return None
+
+
+def _lineage(run: LiveRun) -> str | None:
+    """Forks and successors have other ids, and a deleted run's may be used again."""
+    started = run.top.machine.started
+    if started.parent is not None or not started.seed:  # a remote child, or a queue's attempt
+        return None
+    return started.origin[1] if started.origin else source_mark(started)
 
 
 def _reverses(run: LiveRun, undo: UndoFrame, place: str) -> bool:
