@@ -89,6 +89,22 @@ def test_an_undo_that_is_added_runs_for_what_every_predecessor_did(lab):
 
 
 UNDONE = step("book", undo=[step("back")])
+
+
+@pytest.mark.parametrize(
+    "first", [UNDONE, {"id": "g", "steps": [UNDONE]}, {"id": "each", "for_each": [1], "steps": [UNDONE]}]
+)
+def test_steps_keep_their_endings_through_an_upgrade_during_an_undo(lab, first):
+    def endings(id):
+        nodes = lab.snapshot(id)["nodeStates"].items()
+        return [(position, node["status"], node.get("output"), node.get("error")) for position, node in nodes]
+
+    lab.trouble(book="crashed", back="lost")
+    lab.run(lab.flow(flow(step("before"), first)), id="r")
+    before = endings("r")
+    assert endings(upgraded(lab, flow(step("before"), first, step("new")))) == before
+
+
 READS = sending("last", "${{ steps.extra.output }}")
 REFUSALS = {
     "is under way, and the new workfile has no counterpart": flow(UNDONE, step("last")),

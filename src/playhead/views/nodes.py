@@ -47,6 +47,7 @@ class Node(Struct, eq=False):
     outcome: NodeOutcome | None = None
     output: Json = None
     error: Json = None  # also the one that an `on_error` block caught
+    actor: str | None = None  # who sent what its wait took
     injected: bool = False
     restated: bool = False  # it ended before an upgrade, in an earlier run
     undo: UndoOutcome | Literal["running"] | None = None

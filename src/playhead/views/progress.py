@@ -77,7 +77,8 @@ class Progress:
         if carried and (loop := carried.loops.get(position)):
             node.iterations = loop.counts()
         if is_over and step is not None:
-            node.outcome, node.ended, node.injected, node.restated = "completed", at, True, True
+            node.ended, node.injected, node.restated = at, True, True
+            self._take_result(node)
         elif step is not None and parent.outcome is None:
             parent.live[node] = None
         elif is_agents_part:  # a tool call, which begins after the turn that asked for it has ended
@@ -86,10 +87,15 @@ class Progress:
             parent.undo = "running"
             self._revive(node, undone=True)
         else:  # it was forgotten, and something in it is being undone
-            node.outcome, node.ended = "completed", at
+            node.ended = at
+            self._take_result(node)
             return node
         node.order = self._jobs = self._jobs + 1
         return node
+
+    def _take_result(self, node: Node) -> None:
+        result = (self._carried and self._carried.results.get(node.position)) or {"status": "completed"}
+        node.outcome, node.output, node.error = result["status"], result.get("output"), result.get("error")
 
     def _follows(self, above: str, name: str) -> bool:
         """Whether it begins only when what is above it has ended: a tool call, or a step of an `undo`."""
@@ -169,6 +175,10 @@ class Progress:
         self._restating = event.upgraded_from is not None
         if self._carried is None and event.frames is not None:
             self._carried = carried_in(event.frames)
+        if self._carried and self._carried.is_winding_up:
+            for step in self.workfile.workflow.steps:
+                if step.id in self._carried.results:
+                    self._reach(step.id, event.at, is_over=True)
 
     def _continued(self, root: Node, event: Event) -> None:
         self._restating = False
@@ -284,6 +294,10 @@ class Progress:
     def _wait_ended(self, node: Node, event: Event) -> None:
         node.waits_for = node.deadline = None
 
+    def _event_taken(self, node: Node, event: events.WaitEnded) -> None:
+        self._wait_ended(node, event)
+        node.actor = event.actor
+
     def _caught(self, node: Node, event: events.Caught) -> None:
         node.error, node.waits_for, node.deadline = event.error, None, None
 
@@ -343,7 +357,7 @@ _HANDLERS: dict[type[Event], Callable[[Progress, Node, Any], None]] = {
     events.TimerSet: Progress._timer_set,
     events.TimerFired: Progress._timer_fired,
     events.WaitStarted: Progress._wait_began,
-    events.WaitEnded: Progress._wait_ended,
+    events.WaitEnded: Progress._event_taken,
     events.Held: Progress._held,
     events.Settled: Progress._settled,
     events.Confirming: Progress._confirming,
