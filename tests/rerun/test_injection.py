@@ -42,6 +42,58 @@ def test_a_snapshot_gives_what_completed_and_the_rest_is_decided_afresh(lab, sna
     assert (run.output, lab.effects()) == ([["x", "y"], "yes"], ["maybe"])
 
 
+def sends(name, more=""):
+    return f"{{id: {name}, action: w.send, with: {{name: {name}}}{more}}}"
+
+
+@pytest.mark.parametrize(
+    "inner", [sends("book", f", undo: [{sends('back')}]"), sends("pay", ", commit: true")]
+)
+@pytest.mark.parametrize(
+    "holder",
+    [
+        "steps: [%s]",
+        "parallel: {a: [%s]}",
+        "for_each: [1, 2], steps: [%s]",
+        "for_each: [1, 2], concurrency: 2, steps: [%s]",
+        "repeat: 2, steps: [%s]",
+        "states: {s: {steps: [%s]}}",
+    ],
+)
+def test_a_run_from_a_snapshot_undoes_what_the_old_one_would(lab, holder, inner):
+    seat = sends("seat", f", undo: [{sends('release')}]")
+    lab.run(
+        lab.flow(f"steps: [{seat}, {{id: c, {holder % inner}}}, {{id: w, wait_for: go}}]"),
+        id="old",
+        park=True,
+    )
+    lab.effects()
+    lab.run("flow.yaml", id="new", from_snapshot=lab.snapshot("old"), park=True)
+    lab.cancel("new")
+    ours = lab.effects()
+    lab.cancel("old")
+    assert ours == lab.effects()
+
+
+def test_a_run_from_a_snapshot_reads_what_the_old_one_would(lab):
+    text = """
+    triggers: {t: {event: order}}
+    steps:
+      - {id: group, steps: [{id: ask, wait_for: answer}]}
+      - {id: race, first: true, parallel: {a: [{id: slow, wait_for: never}], b: [{id: quick, set: 1}]}}
+      - {id: last, wait_for: go}
+    output: ${{ [run.trigger.payload, steps.ask.actor, steps.ask.output, steps.slow.status] }}
+    """
+    lab.deploy(lab.flow(text))
+    [id] = lab.publish("order", 7).runs
+    lab.signal(id, "answer", "yes")
+    lab.resume(id, park=True)
+    new = lab.run("flow.yaml", from_snapshot=lab.snapshot(id), inject={"last": None})
+    lab.signal(id, "go")
+    assert new.output == lab.resume(id).output and None not in new.output
+    lab.replay(new.id, verify=True)
+
+
 def test_what_a_snapshot_says_was_undone_executes(lab):
     text = """
     steps:

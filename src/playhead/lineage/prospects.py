@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from playhead.definition.reads import values_of
 from playhead.definition.workflow import AnyStep, Block, Computed, Loop, walk
 from playhead.lineage.grafting import Graft
-from playhead.lineage.requests import values_of
 from playhead.machine.block import BlockFrame, UndoFrame
 from playhead.machine.envelope import Envelope
 from playhead.machine.frame import Frame

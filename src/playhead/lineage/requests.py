@@ -1,11 +1,9 @@
 """What a step asks the world for, in the terms in which two runs can be compared."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
-from msgspec import structs
-
 from playhead.definition.pinned import Workfile
+from playhead.definition.reads import values_of
 from playhead.definition.workflow import (
     ActionStep,
     AgentStep,
@@ -13,9 +11,7 @@ from playhead.definition.workflow import (
     Computed,
     Constant,
     Loop,
-    Part,
     RunStep,
-    Step,
     walk,
 )
 from playhead.lineage.ledger import Work
@@ -75,20 +71,6 @@ def reads_the_moment(workfile: Workfile, step: AnyStep) -> bool:
     actions = step.parts() if isinstance(step, AgentStep) else [step] if isinstance(step, ActionStep) else []
     parts = [step, *actions, *(workfile.workflow.configs.get(action.connector) for action in actions)]
     return any("now" in value.names or "run" in value.names for part in parts for value in values_of(part))
-
-
-def values_of(part: object) -> Iterator[Computed]:
-    if isinstance(part, Computed):
-        yield part
-    elif isinstance(part, Part | list | dict) and not isinstance(part, Constant):
-        inner = (
-            structs.astuple(part)
-            if isinstance(part, Part)
-            else part.values()
-            if isinstance(part, dict)
-            else part
-        )
-        yield from (value for item in inner if not isinstance(item, Step) for value in values_of(item))
 
 
 @lru_cache(256)

@@ -6,10 +6,12 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import AgentStep, CallStep, Effect, walk
+from playhead.definition.reads import reads_of
+from playhead.definition.workflow import AgentStep, CallStep, Effect, Loop, WaitStep, is_race, walk
 from playhead.history.events import FINAL
 from playhead.history.packing import Packer
-from playhead.lineage.ledger import Entries, Ledger, Work
+from playhead.lineage.ledger import TAKEN, Entries, Ledger, Taken, Work
+from playhead.lineage.sites import is_concurrent, sites_of
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json
 from playhead.values.positions import enclosing, holder_of, last_name
@@ -20,6 +22,7 @@ class Start(NamedTuple):
     outputs: dict[str, Json]  # by position
     ledger: str | None
     values: dict[str, bytes]  # the ledger's
+    trigger: Json
 
 
 class _NodeState(Struct, rename="camel"):
@@ -27,6 +30,7 @@ class _NodeState(Struct, rename="camel"):
     output: Any = UNSET
     undone: bool = False
     possible_effect: bool | None = None
+    actor: str | None = None
 
 
 class _Snapshot(Struct, rename="camel"):
@@ -71,10 +75,7 @@ def read_snapshot(document: Json, workfile: Workfile) -> Start:
                 "Remove it from the snapshot, or use the file that the snapshot was made from."
             )
         step = workfile.step_at(position)
-        # An output alone does not tell later steps that something within a step failed, or stopped the run.
-        if step.id not in undoing and (
-            state.status == "failed" or state.undone or step.stop_after is not None
-        ):
+        if step.id not in undoing and _is_more_than_its_output(workfile, position, state):
             reopened.update(enclosing(position))
         if state.status != "completed" or state.undone or step.id in undoing:
             continue
@@ -89,9 +90,31 @@ def read_snapshot(document: Json, workfile: Workfile) -> Start:
     # A step for which its handler has stood in stands, whatever failed within it.
     reopened -= {holder_of(p) for p in outputs if workfile.holders[workfile.step_at(p).id][1] == "handler"}
     outputs = {position: output for position, output in outputs.items() if position not in reopened}
-    packer, unknown = Packer(dict[str, bytes]().__getitem__), _unknown_outcomes(snapshot, workfile, undoing)
-    ledger = Ledger.store(packer, unknown, 2) if unknown else None
-    return Start(snapshot.initial_input or {}, outputs, ledger, packer.unsaved)
+    packer, entries = Packer(dict[str, bytes]().__getitem__), _unknown_outcomes(snapshot, workfile, undoing)
+    for position in [position for position in outputs if snapshot.node_states[position].actor]:
+        if isinstance(workfile.step_at(position), WaitStep) and outputs.keys().isdisjoint(
+            enclosing(position)
+        ):
+            actor = snapshot.node_states[position].actor
+            entries[position + TAKEN] = Taken(1, "", None, None, outputs.pop(position), None, True, actor)
+    ledger = Ledger.store(packer, entries, 2) if entries else None
+    return Start(
+        snapshot.initial_input or {}, outputs, ledger, packer.unsaved, snapshot.metadata.get("trigger")
+    )
+
+
+def _is_more_than_its_output(workfile: Workfile, position: str, state: _NodeState) -> bool:
+    """Whether the steps around it must be entered again, as their outputs do not tell what it means."""
+    *around, step = (site.step for site in sites_of(workfile, position))
+    if state.status == "failed" or state.undone or state.actor or step.stop_after is not None:
+        return True
+    if state.status == "skipped":  # or cancelled, which only its race can tell
+        return any(map(is_race, around)) and step.id in reads_of(workfile).steps
+    # An `undo` needs its iteration's names, and a `commit` reaches no further than its branch.
+    is_in_loop = any(isinstance(outer, Loop) for outer in around)
+    return bool(
+        (is_in_loop and (step.undo or step.commit)) or (step.commit and any(map(is_concurrent, around)))
+    )
 
 
 def _unknown_outcomes(snapshot: _Snapshot, workfile: Workfile, undoing: set[str]) -> Entries:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from playhead.definition.reads import reads_of
 from playhead.values.json import Json
 from playhead.values.release import VERSION
 from playhead.views.progress import Progress
@@ -81,6 +82,13 @@ def snapshot_of(progress: Progress, status: str) -> dict[str, Json] | None:
     has_kin = started and (started.ledger or started.forked_from or started.upgraded_from)
     if snapshot and (has_kin or progress.status == "upgraded") and progress.status != "completed":
         snapshot["metadata"]["hasPast"] = True  # other runs may have done what this one has not reached
+    # A run that starts from it must compute as this one would.
+    reads = reads_of(progress.workfile)
+    if snapshot and started and started.trigger and reads.run:
+        snapshot["metadata"]["trigger"] = started.trigger
+    for node in progress.jobs() if reads.actors else ():
+        if snapshot and node.actor and node.name in reads.actors and not node.is_lookup:
+            snapshot["nodeStates"][node.position]["actor"] = node.actor
     return snapshot
 
 

@@ -47,18 +47,18 @@ async def run(
     """
     pinned, folder = pinned_of(self, workflow)
     given = arguments.injections(pinned.root, inject)
-    ledger, values = None, None
+    ledger, values, trigger = None, None, None
     if from_snapshot is not None:
         from playhead.lineage.snapshots import read_snapshot
 
-        old_input, outputs, ledger, values = read_snapshot(from_snapshot, pinned.root)
+        old_input, outputs, ledger, values, trigger = read_snapshot(from_snapshot, pinned.root)
         input, given = (
             old_input | arguments.json_mapping("input", input),
             arguments.injections(pinned.root, outputs) | given,
         )
     async with uploaded(self, input) as (input, upload):
         started = _opening(self, pinned, folder, input)
-        started.inject, started.ledger = given or None, ledger
+        started.inject, started.ledger, started.trigger = given or None, ledger, trigger
         owned = self._execution.begin(id, started, policy_for(park), upload, values)
         return await self._execution.attend(owned, on_start, snapshot_file)
 
