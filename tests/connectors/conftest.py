@@ -2,12 +2,14 @@ import asyncio
 import json
 import textwrap
 import time
+from unittest.mock import patch
 
 import pytest
 from support.service import Service
 
 from playhead.connectors.attempt import Attempt
 from playhead.connectors.performer import Performer
+from playhead.connectors.threads import Overruns
 from playhead.definition.workflow import Constant
 from playhead.expressions.library import Library
 from playhead.expressions.values import compile_arguments
@@ -126,6 +128,28 @@ class Bench:
             return None if task.cancelled() else task.result()
 
         return self.wait(cancel())
+
+    def timed_out(self, attempt, when):
+        """Its timeout passes once `when()` holds."""
+
+        async def expire():
+            task = asyncio.create_task(self.performer.perform(attempt))
+            async with asyncio.timeout(20):
+                while not (deadline.called and when()):
+                    await asyncio.sleep(0.005)
+                deadline.call_args.args[1]()
+                return await task
+
+        with patch("playhead.connectors.deadlines.Deadline") as deadline:
+            return self.wait(expire())
+
+    def outlast_threads(self):
+        """Waits for those that go on after their attempts."""
+
+        async def ended():
+            await asyncio.gather(*self.performer._shared.get(Overruns).values())
+
+        self.wait(ended())
 
     def eventually(self, condition):
         deadline = time.monotonic() + 20

@@ -1,9 +1,12 @@
 import asyncio
 import errno
 import os
+import threading
 import time
+from pkgutil import resolve_name
 
 import pytest
+from msgspec.structs import replace
 
 from playhead.connectors.loading import builtin_connector
 
@@ -197,3 +200,61 @@ def test_rows_are_appended_to_the_table_below_a_title(bench, file):
     bench.write("a.csv", b"Sales, March\n\nitem;price;tax\nA;1;2\n")
     file("append", "a.csv", content={"price": 3, "item": "B"})
     assert content_of(bench, "a.csv").endswith("A;1;2\nB;3;\r\n")
+
+
+def given_up(bench, monkeypatch, action, arguments, stalls_in, how):
+    """Ends an attempt while its thread is in a function. Gives its result, and what the host was told of."""
+    entered, released, told, function = threading.Event(), threading.Event(), [], resolve_name(stalls_in)
+
+    def stall(*given):
+        entered.set()
+        released.wait(20)
+        return function(*given)
+
+    attempt = bench.attempt({"action": f"file.{action}", "with": {"path": "a.txt", **arguments}})
+    with monkeypatch.context() as patch:
+        patch.setattr(stalls_in, stall)
+        ended = getattr(bench, how)(replace(attempt, timeout=60, on_overrun=told.append), entered.is_set)
+    released.set()
+    bench.outlast_threads()
+    return ended and (ended.outcome, ended.code), [answer.result().outcome for answer in told]
+
+
+FILE = "playhead.connectors.builtin.file"
+
+
+@pytest.mark.parametrize(("how", "ending"), [("timed_out", ("failed", "timeout")), ("cancelled", None)])
+@pytest.mark.parametrize(
+    ("action", "arguments", "stalls_in"),
+    [
+        ("write", {"content": "new"}, "os.fsync"),
+        ("write", {"content": "new", "path": "new/a.txt"}, f"{FILE}.formats.render"),
+        ("append", {"content": "new"}, "fcntl.flock"),
+        ("append", {"content": "new", "path": "b.txt"}, f"{FILE}.formats.addition"),
+        ("move", {"to": "b.txt"}, "fcntl.flock"),
+        ("move", {"to": "new/"}, f"{FILE}.actions._destination"),
+        ("delete", {}, f"{FILE}.actions.located"),
+    ],
+)
+def test_an_attempt_that_was_given_up_changes_nothing_later(
+    bench, monkeypatch, action, arguments, stalls_in, how, ending
+):
+    bench.write("a.txt", "old")
+    ended = given_up(bench, monkeypatch, action, arguments, stalls_in, how)
+    assert (sorted(os.listdir(bench.folder)), content_of(bench, "a.txt")) == (["a.txt", "flow.json"], "old")
+    assert ended == (ending, [])
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "stalls_in"),
+    [
+        ("write", {"content": "new"}, "os.replace"),
+        ("append", {"content": "new"}, "os.fsync"),
+        ("move", {"to": "b.txt"}, "os.rename"),
+        ("delete", {}, "os.unlink"),
+    ],
+)
+def test_a_change_that_has_begun_is_unknown_and_waited_for(bench, monkeypatch, action, arguments, stalls_in):
+    bench.write("a.txt", "old")
+    ended = given_up(bench, monkeypatch, action, arguments, stalls_in, "timed_out")
+    assert ended == (("ambiguous", "timeout"), ["succeeded"])

@@ -14,24 +14,35 @@ from playhead.connectors.threads import on_thread
 
 Returned = TypeVar("Returned")
 
+_deciding = threading.Lock()
+
+
+def abandon(context: Invocation) -> None:
+    """After this, `sent` says for good whether its thread can have an effect."""
+    with _deciding:
+        context.abandoned = True
+
 
 class Errand:
+    """An `async def` action gives its work to `run`. A plain `def` is on its thread already."""
+
     def __init__(self, context: Invocation) -> None:
         context.sent = False
         self.context = context
-        self.abandoned = False
-        self._deciding = threading.Lock()
 
     async def run(self, work: Callable[[], Returned]) -> Returned:
         try:
             return await on_thread(work)
         finally:
-            with self._deciding:
-                self.abandoned = True
+            abandon(self.context)
+
+    def check(self) -> None:
+        """Raises ActionError if the attempt has ended."""
+        if self.context.abandoned:
+            raise ActionError("timeout", "it was given up before it took effect")
 
     def point_of_no_return(self) -> None:
-        """Raises ActionError if the attempt has ended."""
-        with self._deciding:
-            if self.abandoned:
-                raise ActionError("cancelled", "the attempt has ended")
+        """As `check`. If the attempt ends after this, its outcome is unknown."""
+        with _deciding:
+            self.check()
             self.context.sent = True

@@ -12,6 +12,7 @@ from playhead.connectors import attempt_log, client_errors, deadlines, results, 
 from playhead.connectors.actions import Action, literal_arguments
 from playhead.connectors.api import ActionError, AmbiguousOutcome, Unsuccessful
 from playhead.connectors.attempt import Attempt, Result
+from playhead.connectors.blocking_work import abandon
 from playhead.connectors.bulk import aside
 from playhead.connectors.files import AttemptFiles
 from playhead.connectors.invocation import Invocation, MissingResource, Shared
@@ -153,8 +154,13 @@ class ActionCall:
 
         async def join() -> Any:
             nonlocal heard
-            if not thread.done():
-                await asyncio.wait([thread])
+            try:
+                if not thread.done():
+                    await asyncio.wait([thread])
+            except asyncio.CancelledError:
+                if context is not None:
+                    abandon(context)
+                raise
             heard = True
             returned = thread.result()
             # A plain decorator around an `async def` hides what it is.
@@ -167,7 +173,8 @@ class ActionCall:
                 outcome = self._outcome(join, None, context, hidden, files)
                 files.outlived_by = overruns.add(attempt.key, outcome, keep=attempt.step.confirm is not None)
                 files.begun_at = attempt.at
-                attempt.on_overrun(files.outlived_by)
+                if context is None or context.sent:  # or else it can do nothing any more
+                    attempt.on_overrun(files.outlived_by)
 
     async def _outcome(
         self,

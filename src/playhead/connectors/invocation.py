@@ -79,6 +79,7 @@ class Invocation(Context, kw_only=True):
     took_effect: bool  # whether an earlier attempt of the step may have
     since: int | None = None  # when the first attempt began, if the step could be confirmed then
     sent: bool = True  # while false, the action is known to have had no effect
+    abandoned: bool = False  # once true, its thread may begin no effect
     connected: bool = False  # once true, running out of time before `sent` is not a lack of connection
     credentials: tuple[str, ...] = ()  # obtained during the attempt, and hidden like secrets
     output: AttemptLog | None = None  # a built-in has none

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from msgspec import Meta
 
 from playhead.connectors.api import ActionError, Context, PossibleEffect, action
+from playhead.connectors.blocking_work import Errand
 from playhead.connectors.builtin.file import formats, reading, sizes, splitting, tables, traces
 from playhead.connectors.builtin.file.cells import DateOrder, DecimalMark, Kind
 from playhead.connectors.builtin.file.columns import Columns
@@ -173,6 +174,7 @@ def write(
     raw: Raw = False,
 ) -> Written:
     """Create or replace a file, all at once."""
+    errand = _errand(context)
     with located(context, path) as target:
         if not is_file(content):
             layout = formats.for_writing(path, content, format, delimiter, encoding, raw)
@@ -181,7 +183,7 @@ def write(
             raise ValueError("a file is written as it is. To convert it, write what file.read gives.")
         else:
             file = context.files.fetch_blocking(content)
-        _replace(os.path.realpath(target), file)
+        _replace(os.path.realpath(target), file, errand)
     return {"path": path}
 
 
@@ -198,16 +200,20 @@ def append(
     """Add text, lines, JSON Lines or CSV rows to the end of a file, creating it if need be."""
     import fcntl
 
+    errand = _errand(context)
     with located(context, path) as target:
         if is_file(content):
             raise ValueError("a file cannot be appended. Append what file.read gives.")
         layout = formats.for_writing(path, content, format, delimiter, encoding, raw)
         formats.addition(content, layout, None)  # content that is refused leaves no empty file
-        os.makedirs(os.path.dirname(target), exist_ok=True)
+        if not os.path.exists(target):
+            errand.point_of_no_return()
+            os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(target, "a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)  # of two first appends, only one may write the header
             data = formats.addition(content, layout, file)
             appends = traces.Appends(target, file.fileno())
+            errand.point_of_no_return()
             with _changing(), file:  # closing writes what is still buffered
                 with appends.noting(context.key, context.since or 0, data):
                     file.write(data)
@@ -244,21 +250,23 @@ def list_paths(
 
 
 @action
-def move(context: Context, path: Path, to: Path) -> Written:
+def move(context: Invocation, path: Path, to: Path) -> Written:
     """Move or rename a file or a folder. It never replaces one."""
     import shutil
 
+    errand = _errand(context)
     with located(context, path) as source:
         os.lstat(source)
     to = _destination(context, path, to)
     with located(context, to) as target:
-        os.makedirs(folder := os.path.dirname(target), exist_ok=True)
+        _make_folder(folder := os.path.dirname(target), errand)
         try:
             # A rename replaces what it finds, so no other move may come between the look and it.
             with traces.moving(source, context.key), traces.locked(os.path.realpath(folder)):
                 if os.path.lexists(target):
                     advice = "Delete it first, or move to another name."
                     raise ActionError("conflict", f"it exists already. {advice}")
+                errand.point_of_no_return()
                 shutil.move(source, target)
         except OSError:
             if not os.path.lexists(target):
@@ -301,9 +309,11 @@ def _since(context: Invocation) -> int:
 
 
 @action(idempotent=True)
-def delete(context: Context, path: Path) -> Written:
+def delete(context: Invocation, path: Path) -> Written:
     """Delete a file, if it is there."""
+    errand = _errand(context)
     with located(context, path) as target, suppress(FileNotFoundError):
+        errand.point_of_no_return()
         os.unlink(target)
         _sync_folder_of(target)
     return {"path": path}
@@ -351,11 +361,22 @@ def _code(error: OSError) -> str:
     return _CODES.get(error.errno or 0, "error")
 
 
-def _replace(target: str, content: File) -> None:
+def _errand(context: Invocation) -> Errand:
+    context.connected = True
+    return Errand(context)
+
+
+def _make_folder(folder: str, errand: Errand) -> None:
+    errand.check()
+    if not os.path.isdir(folder):
+        errand.point_of_no_return()
+        os.makedirs(folder, exist_ok=True)
+
+
+def _replace(target: str, content: File, errand: Errand) -> None:
     import shutil
 
-    folder = os.path.dirname(target)
-    os.makedirs(folder, exist_ok=True)
+    _make_folder(folder := os.path.dirname(target), errand)
     draft = os.path.join(folder, f".playhead-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as file, content.open() as source:
@@ -367,6 +388,7 @@ def _replace(target: str, content: File) -> None:
             shutil.copyfileobj(source, file)
             file.flush()
             os.fsync(file.fileno())
+        errand.point_of_no_return()
         os.replace(draft, target)
     finally:
         with suppress(FileNotFoundError):

@@ -115,18 +115,18 @@ class Sqlite:
     @contextmanager
     def _transaction(self, mode: str, begin: str) -> Iterator[sqlite3.Connection]:
         """Closing the connection rolls back whatever was not committed."""
-        uri = f"file://{quote(self._path)}?mode={mode}"
+        uri, context = f"file://{quote(self._path)}?mode={mode}", self._errand.context
         try:
             with closing(sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True)) as connection:
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # no other file, nor VACUUM INTO one
-                connection.set_progress_handler(lambda: self._errand.abandoned, _STEPS_BETWEEN_CHECKS)
+                connection.set_progress_handler(lambda: context.abandoned, _STEPS_BETWEEN_CHECKS)
                 connection.create_function("decode", 2, _decode, deterministic=True)
                 connection.executescript(begin)
                 yield connection
         except (sqlite3.Error, OverflowError) as error:
             number = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
             message = f"{self._shown}: {error}{self._item}"
-            if number == sqlite3.SQLITE_IOERR and self._errand.context.sent:
+            if number == sqlite3.SQLITE_IOERR and context.sent:
                 raise AmbiguousOutcome("connection_lost", f"{message}, during the commit") from error
             if number == sqlite3.SQLITE_READONLY and mode == "rw":
                 raise ActionError("invalid_input", f"{message}. To write, use execute.") from error
