@@ -186,6 +186,16 @@ def test_the_answer_to_the_data_decides_and_nothing_is_sent_twice(office, answer
     assert (result.outcome, result.code, len(office.envelopes)) == (outcome, code, 1)
 
 
+def test_a_message_that_outlasts_its_attempt_is_made_known(office):
+    office.after_data, told = "hang", []
+    office.open()
+    connectors = {"mail": {"use": "email", "config": {"host": "127.0.0.1", "port": office.port}}}
+    attempt = office.bench.attempt({"action": "mail.send", "with": LETTER}, connectors=connectors)
+    attempt.on_overrun = told.append
+    assert office.bench.cancelled(attempt, lambda: office.envelopes) is None
+    assert [answer.done() for answer in told] == [False]
+
+
 def test_a_timeout_before_the_data_has_failed(office):
     office.at_recipient["ada@example.com"] = "hang"
     result = office.send(timeout="100ms")

@@ -241,6 +241,24 @@ def test_an_attempt_that_gave_up_on_a_lock_does_not_commit_later(lite):
     assert lite.rows() == []
 
 
+def is_committing(attempt):
+    return lambda: attempt.context is not None and attempt.context.sent
+
+
+@pytest.mark.parametrize("how", ["timed_out", "cancelled"])
+def test_a_commit_that_outlasts_its_attempt_is_made_known_and_answers_a_retry(lite, how):
+    told, bench = [], lite.bench
+    attempt = replace(lite.attempt("execute", INSERT, {"id": 1, "name": "late"}), on_overrun=told.append)
+    attempt.timeout = 60
+    with closing(sqlite3.connect(bench.folder / lite.url, isolation_level=None)) as reader:
+        reader.executescript("BEGIN; SELECT * FROM people")
+        ended = getattr(bench, how)(attempt, is_committing(attempt))
+        assert ended is None or ending(ended) == ("ambiguous", "timeout")
+        assert [answer.done() for answer in told] == [False]
+    retried = bench.perform(replace(attempt, number=2))
+    assert retried.result == told[0].result().result == {"rows": 1, "returned": []}
+
+
 def is_in_sqlite(frame):
     return bool(frame) and ("sql_sqlite" in frame.f_code.co_filename or is_in_sqlite(frame.f_back))
 

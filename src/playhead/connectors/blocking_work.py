@@ -4,6 +4,7 @@ A thread cannot be cancelled. So that work reported as having had no effect neve
 asks before that step, and is refused once its attempt has ended.
 """
 
+import asyncio
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -31,10 +32,18 @@ class Errand:
         self.context = context
 
     async def run(self, work: Callable[[], Returned]) -> Returned:
+        """If the work passes its point of no return, what it returns must be the action's result."""
+        late: asyncio.Future[Returned] = asyncio.Future(loop=self.context.shared.loop)
+        thread = on_thread(work, late)
         try:
-            return await on_thread(work)
-        finally:
+            return await thread
+        except asyncio.CancelledError:
             abandon(self.context)
+            if self.context.sent:
+                self.context.outlived_by = late if thread.cancelled() else thread
+            else:
+                late.cancel()
+            raise
 
     def check(self) -> None:
         """Raises ActionError if the attempt has ended."""

@@ -74,16 +74,20 @@ class ActionCall:
                 context = keywords[action.context_parameter] = self._context(attempt, config, files)
             if attempt.confirm and (answer := await self._confirm(attempt, arguments, config, hidden, files)):
                 return answer
-            if action.is_async:
+            if not action.is_async:
+                result = await self._on_thread(attempt, keywords, context, hidden, files)
+            elif attempt.number > 1 and (answer := await self._late_answer(attempt)):
+                result = answer
+            else:
                 call = partial(action.function, **keywords)
                 result = await self._outcome(call, attempt.timeout, context, hidden, files)
-            else:
-                result = await self._on_thread(attempt, keywords, context, hidden, files)
             return replace(result, confirmed=False) if attempt.confirm else result
         except Exception as error:
             result = results.unsuccessful(error, hidden)
             return _unconfirmed(result) if attempt.confirm else result
         finally:
+            if context is not None and (thread := context.outlived_by) is not None:
+                self._go_on(attempt, lambda: thread, context, hidden, files)
             if log is not None:
                 log.close()
             files.close()
@@ -133,6 +137,17 @@ class ActionCall:
             return only if attempt.confirm == "only" else None
         return replace(result, confirmed=True) if result.outcome == "succeeded" else _unconfirmed(result)
 
+    async def _late_answer(self, attempt: Attempt) -> Result | None:
+        """A thread cannot be stopped. A retry waits for one that was given up, and its answer counts."""
+        if (answer := await self._shared.get(Overruns).answer(attempt.key)) and not attempt.step.idempotent:
+            # A look-up may have been made before the thread acted, so it must be made again.
+            is_in_doubt = (
+                answer.outcome == "ambiguous" or answer.possible_effect or answer.code == "invalid_output"
+            )
+            if answer.outcome == "succeeded" or (is_in_doubt and attempt.step.confirm):
+                return answer
+        return None
+
     async def _on_thread(
         self,
         attempt: Attempt,
@@ -141,15 +156,8 @@ class ActionCall:
         hidden: secrets.Hidden,
         files: AttemptFiles,
     ) -> Result:
-        """A thread cannot be stopped. A retry waits for one that was given up, and its answer counts."""
-        overruns = self._shared.get(Overruns)
-        if (answer := await overruns.answer(attempt.key)) and not attempt.step.idempotent:
-            # A look-up may have been made before the thread acted, so it must be made again.
-            is_in_doubt = (
-                answer.outcome == "ambiguous" or answer.possible_effect or answer.code == "invalid_output"
-            )
-            if answer.outcome == "succeeded" or (is_in_doubt and attempt.step.confirm):
-                return answer
+        if answer := await self._late_answer(attempt):
+            return answer
         thread, heard = _on_logged_thread(partial(self._action.function, **keywords)), False
 
         async def join() -> Any:
@@ -170,11 +178,22 @@ class ActionCall:
             return await self._outcome(join, attempt.timeout, context, hidden, files)
         finally:
             if not heard:
-                outcome = self._outcome(join, None, context, hidden, files)
-                files.outlived_by = overruns.add(attempt.key, outcome, keep=attempt.step.confirm is not None)
-                files.begun_at = attempt.at
-                if context is None or context.sent:  # or else it can do nothing any more
-                    attempt.on_overrun(files.outlived_by)
+                self._go_on(attempt, join, context, hidden, files)
+
+    def _go_on(
+        self,
+        attempt: Attempt,
+        join: Call,
+        context: Invocation | None,
+        hidden: secrets.Hidden,
+        files: AttemptFiles,
+    ) -> None:
+        """Makes known a thread whose attempt has ended."""
+        outcome, keep = self._outcome(join, None, context, hidden, files), attempt.step.confirm is not None
+        files.outlived_by = self._shared.get(Overruns).add(attempt.key, outcome, keep=keep)
+        files.begun_at = attempt.at
+        if context is None or context.sent:  # or else it can do nothing any more
+            attempt.on_overrun(files.outlived_by)
 
     async def _outcome(
         self,

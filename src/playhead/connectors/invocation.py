@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from playhead.connectors.api import Context
 from playhead.connectors.attempt_log import AttemptLog
@@ -80,6 +80,7 @@ class Invocation(Context, kw_only=True):
     since: int | None = None  # when the first attempt began, if the step could be confirmed then
     sent: bool = True  # while false, the action is known to have had no effect
     abandoned: bool = False  # once true, its thread may begin no effect
+    outlived_by: asyncio.Future[Any] | None = None  # a thread that was abandoned after it had begun one
     connected: bool = False  # once true, running out of time before `sent` is not a lack of connection
     credentials: tuple[str, ...] = ()  # obtained during the attempt, and hidden like secrets
     output: AttemptLog | None = None  # a built-in has none

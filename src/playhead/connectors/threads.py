@@ -74,15 +74,17 @@ class Overruns(dict[str, "asyncio.Task[Result]"]):
         await asyncio.gather(*self.values(), return_exceptions=True)
 
 
-def on_thread(function: Callable[[], Returned]) -> asyncio.Future[Returned]:
+def on_thread(
+    function: Callable[[], Returned], heir: asyncio.Future[Returned] | None = None
+) -> asyncio.Future[Returned]:
     """It begins with no context variables, and any exception comes as `Raised`.
 
-    Cancelling the future only abandons the call.
+    Cancelling the future only abandons the call, whose outcome then goes to `heir`.
     """
     future: asyncio.Future[Returned] = asyncio.get_running_loop().create_future()
     if not _idle.acquire(blocking=False):
         threading.Thread(target=_work, name="playhead-action", daemon=True).start()
-    _jobs.put(partial(_call, function, future))
+    _jobs.put(partial(_call, function, future, heir))
     return future
 
 
@@ -95,11 +97,23 @@ def _work() -> None:
                 return
 
 
-def _call(function: Callable[[], Any], future: asyncio.Future[Any]) -> None:
+def _call(function: Callable[[], Any], future: asyncio.Future[Any], heir: asyncio.Future[Any] | None) -> None:
     try:
-        finish = partial(future.set_result, Context().run(function))
+        finish = partial(_settle, future, heir, Context().run(function), None)
     except BaseException as error:
-        finish = partial(future.set_exception, Raised(error))
+        finish = partial(_settle, future, heir, None, Raised(error))
     _idle.release()
     with suppress(RuntimeError):  # the loop has closed meanwhile
-        future.get_loop().call_soon_threadsafe(lambda: future.done() or finish())
+        future.get_loop().call_soon_threadsafe(finish)
+
+
+def _settle(
+    future: asyncio.Future[Any], heir: asyncio.Future[Any] | None, returned: Any, raised: Raised | None
+) -> None:
+    if future.done():
+        if heir is not None:
+            _settle(heir, None, returned, raised)
+    elif raised is None:
+        future.set_result(returned)
+    else:
+        future.set_exception(raised)
