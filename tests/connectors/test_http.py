@@ -315,6 +315,19 @@ def test_a_gzipped_body_that_stops_short_is_no_success(http, service, parse, hea
     assert (result.outcome, result.code) == ("ambiguous", "connection_lost")
 
 
+@pytest.mark.parametrize("parse", ["text", "file"])
+def test_a_gzipped_body_that_never_begins_is_no_success(http, service, parse):
+    service.answers(Reply(200, iter([]), TEXT | {"Content-Encoding": "gzip"}))
+    result = http("post", parse=parse)
+    assert (result.outcome, result.code) == ("ambiguous", "connection_lost")
+
+
+@pytest.mark.parametrize(("method", "status"), [("get", 204), ("head", 200)])
+def test_an_answer_that_has_no_body_may_name_a_compression(http, service, method, status):
+    service.answers(Reply(status, b"", TEXT | {"Content-Encoding": "gzip", "Content-Length": 20}))
+    assert http(method).outcome == "succeeded"
+
+
 def test_a_gzipped_body_that_something_else_follows_is_no_success(http, service):
     service.answers(Reply(200, gzip.compress(b"one") + b"Fatal error", TEXT | {"Content-Encoding": "gzip"}))
     assert http().code == "connection_lost"

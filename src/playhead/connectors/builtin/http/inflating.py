@@ -39,6 +39,8 @@ class Inflating:
                 return chunk
             if not (data or member.eof):
                 raise aiohttp.ClientPayloadError("its compressed body stops short")
+        if not self._has_begun:
+            raise aiohttp.ClientPayloadError("its compressed body is missing")
         return b""
 
     def _decompressor(self, first_byte: int) -> "zlib._Decompress":
