@@ -1,12 +1,14 @@
 """The `sql` connector on PostgreSQL. A transaction that is cut off before its COMMIT has had no effect."""
 
 import asyncio
+import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -14,6 +16,7 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Loader
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
 from playhead.connectors.api import ActionError, AmbiguousOutcome, Unsuccessful
@@ -212,6 +215,19 @@ class _TimestampLoader(Loader):
         return moment.isoformat(timespec=digits).replace("+00:00", "Z")
 
 
+def _fraction(text: str) -> float | str:
+    """One that a float would change stays text, as a `numeric` does."""
+    shortest = repr(number := float(text))
+    return number if shortest == text or Decimal(shortest) == Decimal(text) else text
+
+
+_read_json = json.JSONDecoder(parse_float=_fraction).decode
+
+
+def _json(data: str | bytes) -> Json:
+    return _read_json(data if isinstance(data, str) else data.decode())
+
+
 @cache
 def _adapters() -> AdaptersMap:
     """A type that JSON does not have comes as the server writes it, which loses nothing."""
@@ -219,4 +235,5 @@ def _adapters() -> AdaptersMap:
     for kind in adapters.types:
         if kind.name not in _NATIVE_TYPES:
             adapters.register_loader(kind.oid, _TimestampLoader if "timestamp" in kind.name else TextLoader)
+    set_json_loads(_json, adapters)
     return adapters
