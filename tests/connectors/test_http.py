@@ -317,9 +317,12 @@ def test_a_gzipped_body_that_stops_short_is_no_success(http, service, parse, hea
 
 @pytest.mark.parametrize("parse", ["text", "file"])
 def test_a_gzipped_body_that_never_begins_is_no_success(http, service, parse):
-    service.answers(Reply(200, iter([]), TEXT | {"Content-Encoding": "gzip"}))
+    gzipped = TEXT | {"Content-Encoding": "gzip"}
+    service.answers(Reply(200, b"", gzipped | {"Content-Length": None, "Connection": "close"}))
     result = http("post", parse=parse)
     assert (result.outcome, result.code) == ("ambiguous", "connection_lost")
+    service.answers(Reply(200, iter([]), gzipped))  # its last chunk says that it is whole
+    assert http("post", parse=parse).outcome == "succeeded"
 
 
 @pytest.mark.parametrize(("method", "status"), [("get", 204), ("head", 200)])

@@ -92,7 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
             headers["Content-Length"] = len(body)
         self.send_response(reply.status)
         for name, value in (headers | reply.headers).items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         if isinstance(body, Iterator):
             for chunk in body:

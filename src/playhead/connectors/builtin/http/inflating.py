@@ -16,8 +16,10 @@ _ZLIB_METHOD = 8
 class Inflating:
     """Reads as the body's own stream does."""
 
-    def __init__(self, packed: aiohttp.StreamReader, coding: str) -> None:
-        self._packed, self._coding, self._has_begun = packed, coding, False
+    def __init__(self, response: aiohttp.ClientResponse, coding: str) -> None:
+        self._packed, self._coding, self._has_begun = response.content, coding, False
+        is_framed = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+        self._may_be_empty = is_framed or response.method == "HEAD" or response.status in (204, 205, 304)
         self._member: zlib._Decompress | None = None  # one that has begun and not ended
         self._rest = b""
 
@@ -39,7 +41,7 @@ class Inflating:
                 return chunk
             if not (data or member.eof):
                 raise aiohttp.ClientPayloadError("its compressed body stops short")
-        if not self._has_begun:
+        if not (self._has_begun or self._may_be_empty):
             raise aiohttp.ClientPayloadError("its compressed body is missing")
         return b""
 

@@ -83,8 +83,7 @@ class Transport:
                 proxy=self._proxy_for(request.url),
             ) as response:
                 coding = response.headers.get("Content-Encoding", "").lower()
-                is_packed = coding in CODINGS and _has_body(response)
-                stream = Inflating(response.content, coding) if is_packed else response.content
+                stream = Inflating(response, coding) if coding in CODINGS else response.content
                 return await _answer(request, reading, response, stream, context)
         except (_Dropped, aiohttp.ClientError, OSError, ValueError) as error:
             if context and context.sent:
@@ -109,12 +108,6 @@ class Transport:
         ):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _has_body(response: aiohttp.ClientResponse) -> bool:
-    return not (
-        response.method == "HEAD" or response.status in (204, 205, 304) or response.content_length == 0
-    )
 
 
 async def _streamed(pieces: tuple[bytes | File, ...]) -> AsyncIterator[bytes]:
