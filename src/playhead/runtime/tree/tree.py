@@ -11,48 +11,36 @@ from collections import deque
 from collections.abc import Callable, Container
 from typing import Any, cast
 
-from playhead.history.effects import DISPATCH_FAILED, keeps
+from playhead.history.effects import DISPATCH_FAILED
 from playhead.history.events import (
     Abandoned,
     AttemptEnded,
-    CancelRequested,
     DispatchFailed,
     Event,
-    KeepRequested,
     Resumed,
-    Settled,
     TimerFired,
     WaitEnded,
 )
 from playhead.machine import commands
 from playhead.machine.steps.attempts import AttemptFrame
 from playhead.machine.steps.call import CallFrame
-from playhead.machine.steps.effect import EffectFrame
 from playhead.machine.steps.emit import ForkEmitFrame
 from playhead.machine.steps.parallel import ParallelFrame
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.tree.answers import Answers
 from playhead.runtime.tree.batch import Batch
 from playhead.runtime.tree.children import Children, FindChild, MayHandOut
+from playhead.runtime.tree.letters import open_letter
 from playhead.runtime.tree.live_run import LiveRun, outward
-from playhead.runtime.tree.mailbox import Mail, Mailbox, Wait, mail_of
+from playhead.runtime.tree.mailbox import Mail, Mailbox, Wait
 from playhead.runtime.tree.messages import (
-    Admit,
-    Answered,
-    Cancel,
-    ChildReport,
-    Delivered,
-    Keep,
     Message,
-    Settle,
-    Signal,
-    Upgrade,
 )
 from playhead.runtime.tree.outcomes import interrupted, never_sent, taken_back
 from playhead.runtime.tree.renumbering import Renumbering
 from playhead.runtime.tree.resting import WAKE, Resting
 from playhead.runtime.tree.timers import Timers
-from playhead.values.positions import address_of, place_of, root_of, under_root
+from playhead.values.positions import address_of, root_of, under_root
 
 # Says why an attempt or a child cannot start, or None if it can.
 Gate = Callable[[LiveRun, AttemptFrame[Any]], str | None]
@@ -98,16 +86,16 @@ class Tree:
         self.halted = False  # take nothing but a forced cancellation, which evaluates no expression
 
         self.inputs: deque[tuple[LiveRun, Event]] = deque()
+        self.arrivals: deque[Mail] = deque()
+        self.admission: int | None = None  # the letter that lets the run in
         self.detained: list[tuple[LiveRun, str]] = []  # requests to which the gate has said NOT_YET
         self.batch = Batch()
 
         self._gate = gate
         self._relays: deque[tuple[LiveRun, Event]] = deque()  # committed with what caused them
         self._unopened: list[tuple[int, str, int, Message]] = []  # from the first for a resting child on
-        self._arrivals: deque[Mail] = deque()
         self._requests: deque[tuple[LiveRun, str]] = deque()
         self._ready: dict[LiveRun, None] = {}
-        self._admission: int | None = None  # the letter that lets the run in
 
     # What comes from outside.
 
@@ -160,50 +148,7 @@ class Tree:
         if self._unopened or (self.resting and run_id in self.resting and not self.halted):
             self._unopened.append((number, run_id, at, message))
         else:
-            self._open(number, run_id, at, message)
-
-    def _open(self, number: int, run_id: str, at: int, message: Message) -> None:
-        run = self.runs.get(run_id)
-        if self.halted:
-            if run is not self.top or not (isinstance(message, Cancel) and message.force):
-                return None  # it stays in the inbox
-            self.halted = False
-            self.apply(run, CancelRequested(0, "", "force", message.actor, message.note))
-        match message:
-            case Signal() | Delivered():  # a fork may yet begin the child that it is for
-                return self._arrivals.append(mail_of(number, run_id, at, message))
-            case Answered(ended, key) if run:
-                envelope = run.machine.active.get(ended.step)
-                if key is None or key == getattr(envelope and envelope.body, "key", None):
-                    self.relay(run, ended)
-            case Admit() if run:
-                self._admission = number
-                return None
-            case Upgrade():
-                self.upgrading, self.draining = self.upgrading or not self.draining, True
-                return None
-            case Cancel(force, reason) if run:
-                reason = reason or ("force" if force else "operator")
-                self.relay(run, CancelRequested(at, "", reason, message.actor, message.note))
-            case Settle(position, attempt, decision, result) if run:
-                self.relay(run, Settled(at, position, attempt, decision, result, message.actor, message.note))
-            case Keep():
-                self._keep(message)
-            case ChildReport() as report if run:
-                self.children.hear(run, report)
-        return self.batch.contacts.taken.append(number)
-
-    def _keep(self, keep: Keep) -> None:
-        pattern, by = keep.pattern, (keep.actor, keep.note)
-        self.relay(self.top, KeepRequested(0, "", pattern, *by))
-        for run in self.runs.values():
-            for position, frame in run.machine.holds.items():
-                if (
-                    isinstance(frame, EffectFrame)
-                    and frame.former
-                    and keeps(pattern, place_of(run.id, position), frame.error["code"])
-                ):
-                    self.relay(run, Settled(0, position, frame.attempt, "succeeded", frame.former[0], *by))
+            open_letter(self, number, run_id, at, message)
 
     # Turns.
 
@@ -216,7 +161,7 @@ class Tree:
         if self._unopened:
             for letter in self._unopened:
                 cast(Resting, self.resting).wake(letter[1])
-                self._open(*letter)
+                open_letter(self, *letter)
             self._unopened.clear()
         relays, inputs = self._relays, self.inputs
         while True:
@@ -255,9 +200,9 @@ class Tree:
         """One that needs no input."""
         if self.draining:
             return False
-        if self._admission is not None:
-            self.batch.contacts.taken.append(self._admission)
-            self._admission = None
+        if self.admission is not None:
+            self.batch.contacts.taken.append(self.admission)
+            self.admission = None
             self.apply(self.top, self.resumption(self.top))
             return True
         if self.answers is not None and self.answers.at_once and self._take_answered_turn(self.answers):
@@ -268,8 +213,8 @@ class Tree:
             return True
         due = self.timers.due
         # An event that was stored by a deadline wins, however late both are noticed.
-        if self._arrivals and (due is None or due > self.now or self._arrivals[0].at <= due):
-            self._deliver(self._arrivals.popleft())
+        if self.arrivals and (due is None or due > self.now or self.arrivals[0].at <= due):
+            self._deliver(self.arrivals.popleft())
         elif due is not None and due <= self.now:
             self._fire(*self.timers.fire(self.now))
         elif self._requests and len(self.batch.performs) < self.room:
@@ -317,7 +262,7 @@ class Tree:
             if self.answers and (moves := self.answers.moves(run, ready[0])):
                 renumbering = Renumbering(address_of(run.id, ready[0].position), moves)
                 self.batch.contacts.renumberings.append(renumbering)
-                self.mailbox.renumber(renumbering, self._arrivals)
+                self.mailbox.renumber(renumbering, self.arrivals)
             run.machine.take_ready_turn(self.now)
             self._absorb(run)
 
@@ -341,7 +286,7 @@ class Tree:
         assert self.answers is not None
         if links := self.answers.links_replaced(run, position):
             self.batch.contacts.revoked_links += links
-            self.batch.contacts.taken += self.mailbox.revoke(links, self._arrivals)
+            self.batch.contacts.taken += self.mailbox.revoke(links, self.arrivals)
         return self.answers.outdates(run, position)
 
     def route(self, mail: Mail) -> Wait | None:
