@@ -273,6 +273,44 @@ def test_an_edit_that_hides_which_wait_a_link_is_for_must_say(lab, how, is_early
     assert lab.snapshot(id)["nodeStates"]["one"]["status"] == "waiting"
 
 
+@pytest.mark.parametrize("how", ["failed", "dropped"])
+def test_a_link_does_not_outlive_the_work_that_sent_it(lab, how):
+    lab.trouble(mail="error" if how == "failed" else "")
+    [old] = sent(lab, asking(10), ASK)
+    if how == "dropped":
+        lab.cancel("r")
+    lab.fork("r", file=lab.flow(flow(asking(9000) | {"id": "other"}, ASK)), drop=["mail"], park=True)
+    with pytest.raises(LinkGone):
+        lab.engine.use_link(old, YES)
+
+
+def test_a_link_of_a_round_ends_with_it_though_its_states_have_moved(lab):
+    states = {"tell": {"steps": [asking(10)], "next": "hear"}, "hear": {"steps": [ASK], "next": "tell"}}
+    [old] = sent(lab, rounds := {"id": "rounds", "states": states})
+    fork = mended(lab, "fork", {"id": "group", "steps": [rounds]})
+    lab.signal(fork, "go", YES)
+    lab.resume(fork, park=True)
+    with pytest.raises(LinkGone):
+        lab.engine.use_link(old, YES)
+
+
+def test_only_a_wait_under_way_keeps_its_links_if_its_event_is_renamed(lab):
+    [token] = sent(lab, asking(10), GATE, ASK)
+    steps = asking(10), GATE, ASK | {"wait_for": "other"}
+    with pytest.raises(playhead.InvalidInput, match="--drop ask"):
+        mended(lab, "upgrade", *steps)
+    lab.signal("r", "open")
+    lab.resume("r", park=True)
+    successor = mended(lab, "upgrade", *steps)
+    lab.engine.use_link(token, YES)
+    assert lab.resume(successor).output == YES
+
+
+def test_an_expired_link_is_no_reason_to_refuse_an_edit(lab):
+    sent(lab, asking(10, "${{ link('go', to='kim', expires=0) }}"), GATE, ASK)
+    assert mended(lab, "upgrade", asking(10), GATE, ASK | {"id": "one"}, ASK | {"id": "other"})
+
+
 def test_a_link_lasts_from_the_attempt_that_got_it_out(lab):
     lab.trouble(mail="unavailable")
     mail = sending(

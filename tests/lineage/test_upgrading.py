@@ -100,9 +100,15 @@ def test_steps_keep_their_endings_through_an_upgrade_during_an_undo(lab, first):
         return [(position, node["status"], node.get("output"), node.get("error")) for position, node in nodes]
 
     lab.trouble(book="crashed", back="lost")
-    lab.run(lab.flow(flow(step("before"), first)), id="r")
+    lab.run(lab.flow(flow(first)), id="r")
     before = endings("r")
-    assert endings(upgraded(lab, flow(step("before"), first, step("new")))) == before
+    assert endings(upgraded(lab, flow(first, step("new")))) == before
+
+
+def test_a_successor_s_snapshot_does_not_give_what_was_undone_before_it_began(lab):
+    parked(lab, flow(UNDONE, step("pay"), finally_=[ASK]), pay="error")
+    successor = upgraded(lab, flow(UNDONE, step("pay"), step("new"), finally_=[ASK]))
+    assert [*lab.snapshot(successor)["nodeStates"]] == ["pay", "ask"]
 
 
 READS = sending("last", "${{ steps.extra.output }}")

@@ -57,6 +57,11 @@ def sends(name, more=""):
         "for_each: [1, 2], steps: [%s]",
         "for_each: [1, 2], concurrency: 2, steps: [%s]",
         "repeat: 2, steps: [%s]",
+        "repeat: 2, steps: [{id: f, fail: x, on_error: [%s]}]",
+        "for_each: [1], steps: [%s, {id: not, when: run.id == 'new', action: w.send, with: {name: not}}]",
+        "repeat: 2, every: \"${{ 0 if run.id == 'old' else '1d' }}\", steps: [%s]",
+        "choose: [{when: run.id == 'old', steps: [{id: l, repeat: 1, steps: [%s]}]}]",
+        "first: true, parallel: {a: [{id: lose, wait_for: no}], b: [{id: l, repeat: 2, steps: [%s]}]}",
         "states: {s: {steps: [%s]}}",
     ],
 )
@@ -73,16 +78,35 @@ def test_a_run_from_a_snapshot_undoes_what_the_old_one_would(lab, holder, inner)
     ours = lab.effects()
     lab.cancel("old")
     assert ours == lab.effects()
+    lab.replay("new", verify=True)
+    lab.fork("new", park=True)
+    ours = lab.effects()
+    lab.fork("old", park=True)
+    assert ours == lab.effects()
+
+
+def test_a_snapshot_gives_what_stands_beside_a_step_that_was_undone(lab):
+    inner = f"{sends('tell')}, {sends('book', ', undo: [' + sends('back') + ']')}"
+    lab.failed(f"steps: [{{id: g, steps: [{inner}]}}, {sends('pay')}]", pay="error")
+    lab.run("flow.yaml", from_snapshot=lab.snapshot("old", "paused"))
+    assert lab.effects() == ["book", "pay"]
+
+
+def test_a_handler_stands_in_though_it_had_nothing_to_do(lab):
+    handler = sends("mend", ", when: false")
+    group = f"{{id: g, steps: [{sends('pay')}], on_error: [{handler}]}}"
+    lab.failed(f"steps: [{group}, {sends('last')}]", pay="error", last="error")
+    lab.run("flow.yaml", from_snapshot=lab.snapshot("old", "paused"))
+    assert lab.effects() == ["last"]
 
 
 def test_a_run_from_a_snapshot_reads_what_the_old_one_would(lab):
     text = """
     triggers: {t: {event: order}}
     steps:
-      - {id: group, steps: [{id: ask, wait_for: answer}]}
-      - {id: race, first: true, parallel: {a: [{id: slow, wait_for: never}], b: [{id: quick, set: 1}]}}
+      - {id: race, first: true, parallel: {a: [{id: slow, sleep: 1d}], b: [{id: ask, wait_for: answer}]}}
       - {id: last, wait_for: go}
-    output: ${{ [run.trigger.payload, steps.ask.actor, steps.ask.output, steps.slow.status] }}
+    output: ${{ [run.trigger.payload, steps.ask.actor, steps.ask.output] }}
     """
     lab.deploy(lab.flow(text))
     [id] = lab.publish("order", 7).runs

@@ -11,7 +11,6 @@ from playhead.definition.workflow import Computed, Constant, Part, Step
 
 
 class Reads(NamedTuple):
-    steps: frozenset[str]
     actors: frozenset[str]  # the steps whose `actor` is read
     run: bool
 
@@ -35,7 +34,6 @@ def values_of(part: object) -> Iterator[Computed]:
 def reads_of(workfile: Workfile) -> Reads:
     values = [value for part in (workfile.workflow, *workfile.steps.values()) for value in values_of(part)]
     return Reads(
-        frozenset(id for value in values for id in value.steps),
         frozenset(id for value in values for id in value.actors),
         any("run" in value.names for value in values),
     )

@@ -69,6 +69,7 @@ class RunStarted(Event, tag="run_started"):
     actor: str | None = None
     note: str | None = None
     commits: bool = False  # its ledger has steps that a `commit` keeps from being undone
+    actors: dict[str, str] | None = None  # by position, who answered a wait whose output is in `inject`
     values = ("input", "trigger", "inject", "frames")
 
 

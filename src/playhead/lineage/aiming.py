@@ -8,6 +8,7 @@ from playhead.lineage.relocating import Relocation
 from playhead.lineage.sites import sites_of
 from playhead.runtime.host.links import ANY_ROUND
 from playhead.runtime.tree.messages import Delivered, Signal
+from playhead.store.records import LinkRow
 from playhead.values.errors import InvalidInput
 from playhead.values.json import as_text
 from playhead.values.positions import calls_to, holder_of, inside, last_name, names_in, position_of
@@ -15,8 +16,20 @@ from playhead.values.positions import calls_to, holder_of, inside, last_name, na
 NOWHERE = ""
 
 
-def aim(relocation: Relocation, run: str, position: str | None, name: str) -> str | None:
-    """Its position, None for any wait for that event, or NOWHERE. Raises InvalidInput."""
+def aim(relocation: Relocation, link: LinkRow, now: int, is_heard: bool = False) -> str | None:
+    """Its wait's position, None for any wait for that event, or NOWHERE. Raises InvalidInput.
+
+    `is_heard`: its wait is under way, and keeps the name that it listens for.
+    """
+    try:
+        return _aim(relocation, link.run, link.position, link.name, is_heard)
+    except InvalidInput:
+        if now >= link.expires_at:
+            return NOWHERE
+        raise
+
+
+def _aim(relocation: Relocation, run: str, position: str | None, name: str, is_heard: bool) -> str | None:
     if position is None:
         return None
     old, new = (
@@ -28,12 +41,12 @@ def aim(relocation: Relocation, run: str, position: str | None, name: str) -> st
     id, names = last_name(position), names_in(position)
     same = position_of(relocation.renamed(part, old, new) for part in names)
     if id == ANY_ROUND:
-        return same
+        return inside(relocation.position(holder_of(position), old, new) or holder_of(same), ANY_ROUND)
     moved = same if new.has_position(same) else relocation.position(position, old, new)
-    if moved and _awaits(new.step_at(moved), name):
+    if moved and (is_heard or _awaits(new.step_at(moved), name)):
         return moved
     waits = [step for step in new.reachable_steps() if _awaits(step, name)]
-    if not waits or id in relocation.drop:
+    if id in relocation.drop or not (waits or (moved and isinstance(new.step_at(moved), WaitStep))):
         return NOWHERE
     if len(waits) == 1 == sum(_awaits(step, name) for step in old.reachable_steps()):
         is_here = new.steps.get(waits[0].id) is waits[0]
@@ -47,8 +60,11 @@ def aim(relocation: Relocation, run: str, position: str | None, name: str) -> st
     )
 
 
-def aimed(relocation: Relocation, run: str, answer: Delivered) -> Delivered | Signal | None:
-    if (position := aim(relocation, run, answer.position, answer.name)) is None:
+def aimed(
+    relocation: Relocation, run: str, answer: Delivered, is_heard: bool = False
+) -> Delivered | Signal | None:
+    """As `aim`."""
+    if (position := _aim(relocation, run, answer.position, answer.name, is_heard)) is None:
         return Signal(answer.name, answer.payload, answer.by_link, actor=answer.actor)
     return structs.replace(answer, position=position) if position else None
 

@@ -73,14 +73,17 @@ def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, 
         old_values = HistoryReader(store, source.id).packer
         letters = [(letter, opened(letter.data, old_values)) for letter in store.inbox.letters(source.id)]
         links = store.links.of_use(source.id)
-    redone = (work for work in past.entries.values() if isinstance(work, Work) and work.state == "undone")
-    revoked = {link for work in redone for link in work.links or ()}
     if pinned.id != old.resolution:
         past.entries = relocation.entries(past.entries)
+    standing = (work for work in past.entries.values() if isinstance(work, Work) and work.state != "undone")
+    revoked = {link.id for link in links}
+    revoked.update(filter(None, (getattr(message, "by_link", None) for _, message in letters)))
+    revoked -= {link for work in standing for link in work.links or ()}
     # Never before its source's end, whatever this machine's clock says.
     started = opening(catalog, pinned, folder, old.input, max(now, source.ended_at or 0))
     given, has_more_given = past.given_outputs()
     started.queued, started.trigger, started.inject = True, old.trigger, given or None
+    started.actors = old.actors and relocation.keyed(old.actors)
     started.forked_from, started.redo_from, started.origin = source.id, how.redo_from, origin
     packer = Packer(store.contents.read)
     started.ledger = past.store(packer, pinned.root)
@@ -94,8 +97,7 @@ def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, 
     moved = [
         (link.id, _addressee(id, link.run, relocation), position)
         for link in links
-        if link.id not in revoked
-        and (position := aim(relocation, link.run, link.position, link.name)) != NOWHERE
+        if link.id not in revoked and (position := aim(relocation, link, now)) != NOWHERE
     ]
     return Fork(id, source, started, packer, signals, relocation, moved, revoked)
 

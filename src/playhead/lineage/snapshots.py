@@ -6,12 +6,11 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.reads import reads_of
-from playhead.definition.workflow import AgentStep, CallStep, Effect, Loop, WaitStep, is_race, walk
+from playhead.definition.workflow import AgentStep, CallStep, Effect, walk
 from playhead.history.events import FINAL
 from playhead.history.packing import Packer
-from playhead.lineage.ledger import TAKEN, Entries, Ledger, Taken, Work
-from playhead.lineage.sites import is_concurrent, sites_of
+from playhead.lineage.ledger import Entries, Ledger, Work
+from playhead.lineage.retracing import retrace
 from playhead.values.errors import InvalidInput
 from playhead.values.json import Json
 from playhead.values.positions import enclosing, holder_of, last_name
@@ -22,7 +21,9 @@ class Start(NamedTuple):
     outputs: dict[str, Json]  # by position
     ledger: str | None
     values: dict[str, bytes]  # the ledger's
+    actors: dict[str, str]  # by position
     trigger: Json
+    passes: bool
 
 
 class _NodeState(Struct, rename="camel"):
@@ -66,16 +67,20 @@ def read_snapshot(document: Json, workfile: Workfile) -> Start:
     # Nor can a look-up's answer.
     blocks = (block for step in workfile.steps.values() for block in (step.undo or [], step.lookups()))
     undoing = {nested.id for block in blocks for nested in walk(block)}
-    undone = {position for position, state in snapshot.node_states.items() if state.undone}
+    states = snapshot.node_states
+    if strays := [position for position in states if not workfile.has_position(position)]:
+        raise InvalidInput(
+            f'The snapshot names the step "{strays[0]}", which the file lacks. '
+            "Remove it from the snapshot, or use the file that the snapshot was made from."
+        )
+    undone = {position for position in states if states[position].undone and workfile.step_at(position).undo}
     outputs, reopened = {}, set[str]()
-    for position, state in snapshot.node_states.items():
-        if not workfile.has_position(position):
-            raise InvalidInput(
-                f'The snapshot names the step "{position}", which the file lacks. '
-                "Remove it from the snapshot, or use the file that the snapshot was made from."
-            )
+    for position, state in states.items():
         step = workfile.step_at(position)
-        if step.id not in undoing and _is_more_than_its_output(workfile, position, state):
+        # An output alone does not tell later steps that something within a step failed, or stopped the run.
+        if step.id not in undoing and (
+            state.status == "failed" or state.undone or step.stop_after is not None
+        ):
             reopened.update(enclosing(position))
         if state.status != "completed" or state.undone or step.id in undoing:
             continue
@@ -88,32 +93,21 @@ def read_snapshot(document: Json, workfile: Workfile) -> Start:
         outputs[position] = state.output
     reopened = {position for position in reopened if not isinstance(workfile.step_at(position), AgentStep)}
     # A step for which its handler has stood in stands, whatever failed within it.
-    reopened -= {holder_of(p) for p in outputs if workfile.holders[workfile.step_at(p).id][1] == "handler"}
+    handled = {holder_of(p) for p in states if workfile.holders[workfile.step_at(p).id][1] == "handler"}
+    reopened -= handled & outputs.keys()
     outputs = {position: output for position, output in outputs.items() if position not in reopened}
-    packer, entries = Packer(dict[str, bytes]().__getitem__), _unknown_outcomes(snapshot, workfile, undoing)
-    for position in [position for position in outputs if snapshot.node_states[position].actor]:
-        if isinstance(workfile.step_at(position), WaitStep) and outputs.keys().isdisjoint(
-            enclosing(position)
-        ):
-            actor = snapshot.node_states[position].actor
-            entries[position + TAKEN] = Taken(1, "", None, None, outputs.pop(position), None, True, actor)
-    ledger = Ledger.store(packer, entries, 2) if entries else None
+    retraced, sealed = retrace(workfile, outputs, [*states], handled)
+    outputs = {position: output for position, output in outputs.items() if position not in retraced}
+    packer = Packer(dict[str, bytes]().__getitem__)
+    entries = _unknown_outcomes(snapshot, workfile, undoing) | sealed
     return Start(
-        snapshot.initial_input or {}, outputs, ledger, packer.unsaved, snapshot.metadata.get("trigger")
-    )
-
-
-def _is_more_than_its_output(workfile: Workfile, position: str, state: _NodeState) -> bool:
-    """Whether the steps around it must be entered again, as their outputs do not tell what it means."""
-    *around, step = (site.step for site in sites_of(workfile, position))
-    if state.status == "failed" or state.undone or state.actor or step.stop_after is not None:
-        return True
-    if state.status == "skipped":  # or cancelled, which only its race can tell
-        return any(map(is_race, around)) and step.id in reads_of(workfile).steps
-    # An `undo` needs its iteration's names, and a `commit` reaches no further than its branch.
-    is_in_loop = any(isinstance(outer, Loop) for outer in around)
-    return bool(
-        (is_in_loop and (step.undo or step.commit)) or (step.commit and any(map(is_concurrent, around)))
+        snapshot.initial_input or {},
+        outputs,
+        Ledger.store(packer, entries, 2) if entries else None,
+        packer.unsaved,
+        {position: actor for position in outputs if (actor := states[position].actor)},
+        snapshot.metadata.get("trigger"),
+        bool(sealed),
     )
 
 

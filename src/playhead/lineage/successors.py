@@ -27,7 +27,7 @@ from playhead.runtime.host.loader import Loader
 from playhead.runtime.host.new_run import opening
 from playhead.runtime.reader import HistoryReader
 from playhead.runtime.tree.live_run import LiveRun
-from playhead.runtime.tree.messages import Delivered, Upgrade, decode_message
+from playhead.runtime.tree.messages import Delivered, Message, Upgrade, decode_message
 from playhead.store.records import RunRow
 from playhead.store.store import Store
 from playhead.values.errors import InvalidInput, RunStateError
@@ -84,12 +84,18 @@ class Successors:
             started.ledger = past.store(self.packer, pinned.root)
         self.top = self._succeed(old, id, started, None, "")
         self.links = [
-            (link, aim(self.relocation, link.run, link.position, link.name))
+            (link, aim(self.relocation, link, now, self._is_under_way(link.run, link.position)))
             for link in store.links.of_use(row.id)
         ]
         for letter in store.inbox.letters(row.id):
             if isinstance(answer := decode_message(letter.data), Delivered) and answer.early:
-                aimed(self.relocation, letter.run, answer)  # for its refusal
+                self.aimed(letter.run, answer)  # for its refusal
+
+    def aimed(self, run: str, answer: Delivered) -> Message | None:
+        return aimed(self.relocation, run, answer, self._is_under_way(run, answer.position))
+
+    def _is_under_way(self, run: str, position: str | None) -> bool:
+        return run in self.pairs and position in self.pairs[run].old.machine.active
 
     def _succeed(
         self, old: LiveRun, id: str, started: RunStarted, parent: LiveRun | None, position: str
@@ -107,6 +113,7 @@ class Successors:
         started.frames = list(flatten(machine))
         moved = ((self.relocation.place(place), output) for place, output in machine.inject.items())
         started.inject = {place: output for place, output in moved if place} or None
+        started.actors = before.actors and self.relocation.keyed(before.actors)
         new = LiveRun(self._catalog.machine(id, started), parent, position)
         self.pairs[old.id] = Pair(old, new, graft)
         for call, child in calls.items():

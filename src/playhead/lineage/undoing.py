@@ -7,7 +7,7 @@ from msgspec import structs
 
 from playhead.history.effects import undo_outcome
 from playhead.history.events import Event, StepEnded, Undone
-from playhead.lineage.ledger import SEALED, Entries, Given, Handled, Sealed, Work, place_in
+from playhead.lineage.ledger import GIVEN, SEALED, Entries, Given, Handled, Sealed, Work, place_in
 from playhead.lineage.relocating import Relocation
 from playhead.lineage.sealing import Sealer
 from playhead.lineage.sites import Site
@@ -67,6 +67,8 @@ class Undos:
             elif not isinstance(work, Work):
                 if outcome == "completed" or not isinstance(work, Given | Handled):
                     entries.pop(key, None)
+                    for around in enclosing(place) if isinstance(work, Given) else ():
+                        entries.pop(around + GIVEN, None)  # or a fork would not come to the step
             elif work.state != "undone":
                 # An undo in a fork that was held for other arguments may have been aimed elsewhere.
                 gone = outcome == "completed" and not work.unanswered and key not in held

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import json, structs
 
 from playhead.history.events import RunEnded
-from playhead.lineage.aiming import NOWHERE, aimed
+from playhead.lineage.aiming import NOWHERE
 from playhead.lineage.successors import Pair, Successors, Unheard
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.host.new_run import opening
@@ -107,7 +107,11 @@ class _Handover:
             store.inbox.withdraw(self._id, letter.number)
             pair = _nearest(successors, letter.run)
             old = opened(letter.data, successors.reader.packer)
-            if message := _carried(old, letter.run, pair, stays_in_lane):
+            if isinstance(old, Delivered) and old.early:
+                message = successors.aimed(letter.run, old)
+            else:
+                message = _carried(old, pair, stays_in_lane)
+            if message:
                 run = pair.new.id + letter.run.removeprefix(pair.old.id)
                 store.inbox.post(begins.tree, run, letter.at, encode(message))
         self._move_jobs(successors, begins.tree)
@@ -193,9 +197,7 @@ class _Handover:
                     handover.move_wait(store, id, position, row)
 
 
-def _carried(message: Message, run: str, pair: Pair, stays_in_lane: bool) -> Message | None:
-    if isinstance(message, Delivered) and message.early:
-        return aimed(pair.graft.relocation, run, message)
+def _carried(message: Message, pair: Pair, stays_in_lane: bool) -> Message | None:
     if isinstance(message, Delivered | Settle):
         return structs.replace(message, position=pair.graft.position_of_any(message.position))
     if isinstance(message, Answered):

@@ -201,12 +201,14 @@ class Envelope(Frame[AnyStep]):
             self.undo.append(Undoable(step, position, self.scope, self.machine.journal.seq))
 
     def _inject(self, outputs: dict[str, Json]) -> None:
-        machine, self.injected = self.machine, True
+        machine, actors, self.injected = self.machine, self.machine.started.actors or {}, True
         for nested, place in visible_within(self.step, self.position):
             if place in outputs:
                 machine.journal.write(StepEnded(machine.now, place, "completed", outputs[place], None, True))
+                self.actor = actors.get(place)
                 self._keep(nested, "completed", outputs[place], None)
                 self._note_effect(nested, place, True)
+        self.actor = actors.get(self.position)
         self._conclude("completed", outputs[self.position])
 
 

@@ -26,7 +26,7 @@ class Carried(Struct):
     loops: dict[str, CarriedLoop]  # by position
     under_way: set[str]  # the positions of steps
     results: dict[str, Json] = {}  # of the steps that are being undone or are next, and those around them
-    is_winding_up: bool = False  # its `steps` have ended, and it has the results of those too
+    cause: str | None = None  # the top-level step at which its `steps` have failed or were cancelled
 
 
 def carried_in(frames: Json) -> Carried:
@@ -35,8 +35,9 @@ def carried_in(frames: Json) -> Carried:
     live = Counter(references.get("parent") for kind, _, references, _ in records if kind == "BlockFrame")
     _, _, references, root = records[0]
     if root.get("phase", "queued") not in ("queued", "steps"):
-        carried.is_winding_up = True
-        carried.results |= _results(records, references["scope"])
+        for id, result in [*_results(records, references["scope"]).items()][-1:]:  # it was the last to end
+            if result["status"] in ("failed", "cancelled"):
+                carried.cause, carried.results[id] = id, result
     for number, (kind, _, references, values) in enumerate(records):
         if kind == "Envelope":
             carried.under_way.add(values["position"])

@@ -175,10 +175,8 @@ class Progress:
         self._restating = event.upgraded_from is not None
         if self._carried is None and event.frames is not None:
             self._carried = carried_in(event.frames)
-        if self._carried and self._carried.is_winding_up:
-            for step in self.workfile.workflow.steps:
-                if step.id in self._carried.results:
-                    self._reach(step.id, event.at, is_over=True)
+        if self._carried and self._carried.cause:
+            self._reach(self._carried.cause, event.at, is_over=True)
 
     def _continued(self, root: Node, event: Event) -> None:
         self._restating = False

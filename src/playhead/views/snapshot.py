@@ -87,8 +87,9 @@ def snapshot_of(progress: Progress, status: str) -> dict[str, Json] | None:
     if snapshot and started and started.trigger and reads.run:
         snapshot["metadata"]["trigger"] = started.trigger
     for node in progress.jobs() if reads.actors else ():
-        if snapshot and node.actor and node.name in reads.actors and not node.is_lookup:
-            snapshot["nodeStates"][node.position]["actor"] = node.actor
+        actor = node.actor or (node.injected and started and (started.actors or {}).get(node.position))
+        if snapshot and actor and node.name in reads.actors and not node.is_lookup:
+            snapshot["nodeStates"][node.position]["actor"] = actor
     return snapshot
 
 

@@ -47,19 +47,22 @@ async def run(
     """
     pinned, folder = pinned_of(self, workflow)
     given = arguments.injections(pinned.root, inject)
-    ledger, values, trigger = None, None, None
+    old = None
     if from_snapshot is not None:
         from playhead.lineage.snapshots import read_snapshot
 
-        old_input, outputs, ledger, values, trigger = read_snapshot(from_snapshot, pinned.root)
+        old = read_snapshot(from_snapshot, pinned.root)
         input, given = (
-            old_input | arguments.json_mapping("input", input),
-            arguments.injections(pinned.root, outputs) | given,
+            old.input | arguments.json_mapping("input", input),
+            arguments.injections(pinned.root, old.outputs) | given,
         )
     async with uploaded(self, input) as (input, upload):
         started = _opening(self, pinned, folder, input)
-        started.inject, started.ledger, started.trigger = given or None, ledger, trigger
-        owned = self._execution.begin(id, started, policy_for(park), upload, values)
+        started.inject = given or None
+        if old is not None:
+            started.ledger, started.passes = old.ledger, old.passes
+            started.actors, started.trigger = old.actors or None, old.trigger
+        owned = self._execution.begin(id, started, policy_for(park), upload, old.values if old else None)
         return await self._execution.attend(owned, on_start, snapshot_file)
 
 
