@@ -29,6 +29,8 @@ SHOP = """
     @playhead.action
     async def refund(order: int, context: playhead.Context) -> str:
         note(context, "refund", order)
+        if order == 0:
+            raise playhead.ActionError("unavailable", "try later")
         if order < 0:
             raise playhead.AmbiguousOutcome("connection_lost", "no answer")
         return "refunded"

@@ -88,6 +88,28 @@ def test_a_fork_goes_on_from_the_turn_that_failed(desk, model):
     assert model.bodies[2] == model.bodies[1]
 
 
+@pytest.mark.parametrize(
+    ("turns", "then", "again"),
+    [
+        ([calls("shop_refund", order=1)], [], []),
+        (
+            [],
+            [{"id": "tell", "action": "shop.refund", "with": {"order": "${{ steps.help.output | length }}"}}],
+            [],
+        ),
+        ([], [], ["refund 0"] * 2),
+    ],
+    ids=["the model did it another way", "a later step acted on it", "nothing came of it"],
+)
+def test_a_fork_lets_a_failed_call_stand_if_something_came_of_that(desk, model, turns, then, again):
+    model.says(calls("shop_refund", order=0), *turns, Says("Done."))
+    desk.run(then=[*then, {"id": "last", "fail": "no"}])
+    before, requests = desk.effects, len(model.requests)
+    for _ in range(2):
+        assert desk.wait(desk.engine.fork("r")).error["step"] == "last"
+    assert (desk.effects, len(model.requests)) == (before + again, requests)
+
+
 def test_a_fork_from_a_turn_keeps_those_before(desk, model):
     model.says(calls("shop_refund", order=1), Says("Done."), Says("All done."))
     desk.run()

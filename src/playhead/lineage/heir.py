@@ -209,8 +209,11 @@ class Heir(Answers):
 
     def _lost(self, run: LiveRun, frame: EffectFrame) -> Lost | None:
         """A race that follows a step which is done again is open, unless its winner's effect stands."""
-        if isinstance(frame, ToolFrame) or not (lost := self._lookup.entry(run, frame, LOST, Lost)):
+        if not (lost := self._lookup.entry(run, frame, LOST, Lost)):
             return None
+        if isinstance(frame, ToolFrame):  # in another conversation, it is another call
+            agent = next(outer for _, outer in outward(run, frame) if isinstance(outer, AgentFrame))
+            return None if agent.asked else lost
         races = (
             pair for pair in outward(run, frame) if isinstance(pair[1], Envelope) and is_race(pair[1].step)
         )

@@ -93,7 +93,7 @@ class Handled(Entry):
 
 
 class Lost(Entry):
-    """An attempt that failed, and with it its branch of a race that another won."""
+    """An attempt whose failure stands: it lost a race, or was a tool call that its model went on from."""
 
     error: Json
     binds: bool = False  # the race had an effect after it that stands

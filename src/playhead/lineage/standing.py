@@ -1,11 +1,12 @@
 """Which entries outlast the run that has just been added to them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import FailStep, ForEachStep, is_race
+from playhead.definition.workflow import AgentStep, FailStep, ForEachStep, is_race
 from playhead.history.events import RunEnded, StepStatus
 from playhead.lineage.commits import Commits
 from playhead.lineage.ledger import (
@@ -18,6 +19,7 @@ from playhead.lineage.ledger import (
     Listed,
     Lost,
     Moment,
+    Taken,
     Work,
     place_in,
 )
@@ -25,7 +27,7 @@ from playhead.lineage.relocating import Relocation
 from playhead.lineage.requests import is_chained, may_stop, steps_that_are_read
 from playhead.lineage.sites import Site, sites_of
 from playhead.values.json import Json
-from playhead.values.positions import enclosing, inside, last_name
+from playhead.values.positions import enclosing, holder_of, inside, last_name, parted
 
 
 class Course:
@@ -62,10 +64,13 @@ class Course:
         )
 
     def standing(self, entries: Entries) -> Entries:
-        for key in self._not_acted_on(entries):
-            del entries[key]
+        is_acted_on = self._acted_on(entries)
+        for key, entry in [*entries.items()]:
+            if isinstance(entry, Handled) and entry.went_on and not is_acted_on(place_in(key), entry.order):
+                del entries[key]
         self.commits.add_to(entries, self._workfile)
         self._note_losers(entries)
+        self._note_failed_calls(entries, is_acted_on)
         for place in self.stumbles:
             around = [*enclosing(place, "./"), place]
             self._stumbled.update(() if any(outer + HANDLED in entries for outer in around) else around)
@@ -97,9 +102,13 @@ class Course:
         for place, order in self.stumbles.items() if self.decided else ():
             sites = sites_of(self._workfile, place)
             # In a child that was retried, it may have done better the next time.
-            if self.ends[place][0] == "failed" and any(
-                race.place in self.decided and not self._absorbs_failures(first)
-                for race, first in pairwise(sites)
+            if (
+                self.ends[place][0] == "failed"
+                and not sites[-1].indices[1:]
+                and any(
+                    race.place in self.decided and not self._absorbs_failures(first)
+                    for race, first in pairwise(sites)
+                )
             ):
                 entries[place + LOST] = Lost(order, self.ends[place][1])
         losers = {key: entry for key, entry in entries.items() if isinstance(entry, Lost)}
@@ -115,13 +124,28 @@ class Course:
             if {work.state for work in later} == {"undone"}:
                 del entries[key]
 
-    def _not_acted_on(self, entries: Entries) -> list[str]:
+    def _note_failed_calls(self, entries: Entries, is_acted_on: Callable[[str, int], bool]) -> None:
+        """A model that has heard of a tool's failure may have done the work in another way."""
+        calls = {p: order for p, order in self.stumbles.items() if self._is_tool_call(p, entries)}
+        latest: dict[str, int] = defaultdict(int)  # of the effects and approvals, by agent
+        for key, entry in entries.items() if calls else ():
+            if isinstance(entry, Taken) or (isinstance(entry, Work) and entry.binds):
+                agent = holder_of(holder_of(place_in(key)))
+                latest[agent] = max(latest[agent], entry.order)
+        for place, order in calls.items():
+            agent, turn = parted(holder_of(place))
+            is_heard = inside(agent, int(turn) + 1) in entries
+            if is_heard and (latest[agent] > order or is_acted_on(place, order)):
+                entries[place + LOST], self.touched[place + LOST] = Lost(order, self.ends[place][1]), order
+
+    def _is_tool_call(self, place: str, entries: Entries) -> bool:
+        """That failed, and had no effect."""
+        site, work = sites_of(self._workfile, place)[-1], entries.get(place)
+        is_call = isinstance(site.step, AgentStep) and len(site.indices) == 2
+        return is_call and self.ends[place][0] == "failed" and not (isinstance(work, Work) and work.binds)
+
+    def _acted_on(self, entries: Entries) -> Callable[[str, int], bool]:
         """Failures that the run went on from are tried again, unless an effect may have come of one."""
-        failures = {
-            key: entry for key, entry in entries.items() if isinstance(entry, Handled) and entry.went_on
-        }
-        if not failures:
-            return []
         effects = sorted(
             (work.order, key) for key, work in entries.items() if isinstance(work, Work) and work.binds
         )
@@ -141,7 +165,7 @@ class Course:
             is_read = any(site.step.id in steps_that_are_read(site.workfile) for site in sites)
             return max(latest) > order and (is_read or may_stop(sites[-1].step))
 
-        return [key for key, failure in failures.items() if not is_acted_on(place_in(key), failure.order)]
+        return is_acted_on
 
     def _may_keep(self, key: str, handled: str, kept: Entries) -> bool:
         """An edit can move a step into a handler that no run has entered."""
