@@ -116,6 +116,10 @@ class Connectors:
         loaded = self._loaded.get(alias)
         return loaded is not None and loaded.pin.origin == "builtin" and use in (None, loaded.pin.use)
 
+    def takes_secrets(self, reference: str) -> bool:
+        """`state` would keep them in the store, for any later run to read and record."""
+        return not self.is_builtin(reference.partition(".")[0], "state")
+
     def failed(self, alias: str) -> bool:
         """Whether it did not load, which has been reported."""
         return alias in self._loaded and self._loaded[alias] is None

@@ -167,7 +167,7 @@ class Reading:
         if not allowed:
             advice = (
                 'It may stand in a connector\'s "config", in "env", in the "with" of an action, a tool '
-                'or a run, and in a webhook\'s "secret".'
+                'or a run, and in a webhook\'s "secret". It cannot go into "state".'
             )
             self.findings.error(place, "a secret cannot be used here.", advice)
         elif usage.secret is not None:

@@ -63,9 +63,8 @@ def read_action(draft: Draft) -> ReadStep:
         output = from_schema(spec.result_schema)  # an OpenAPI document's schema is that of a 2xx, as JSON
 
     arguments = Arguments(reference, signature, draft.reading())
-    step = action_step(
-        draft.id, reference, spec, arguments.read(given, node, secrets=True), context.connectors
-    )
+    values = arguments.read(given, node, secrets=context.connectors.takes_secrets(reference))
+    step = action_step(draft.id, reference, spec, values, context.connectors)
     context.connectors.check_origin(step, node)
     read_effect(draft, step, idempotent=step.idempotent)
     if output is ANY and step.action == "read" and context.connectors.is_builtin(step.connector, "file"):

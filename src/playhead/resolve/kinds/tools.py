@@ -108,7 +108,9 @@ def _tool(entry: _Entry, name: str, approve: bool, draft: Draft) -> Tool | None:
     if isinstance(node, Mapping):
         signature = Signature("argument", spec.input)
         fixed = Arguments(entry.reference, signature, draft.reading(), partial=True)
-        step.arguments = fixed.read(node, node, secrets=True)
+        step.arguments = fixed.read(
+            node, node, secrets=draft.context.connectors.takes_secrets(entry.reference)
+        )
     elif node and not is_absent(node):
         advice = "Write each name out: the model must not be offered those."
         findings.wrong(node, "a tool's fixed arguments", "a mapping", advice)
