@@ -129,6 +129,15 @@ def test_a_dead_workers_slot_comes_back_to_a_parked_run(fleet):
     assert ([effect.run for effect in effects()], fleet.status("a")) == (["a", "b"], "held")
 
 
+def test_an_upgrade_that_raises_a_limit_leaves_nothing_of_the_old_in_line(fleet):
+    fleet.operator.deploy(limited(fleet, "rate: 1/h", f"{send('a')}, {send('b')}"))
+    fleet.threads()
+    fleet.start("r")
+    until(lambda: sent() and fleet.status("r") == "waiting" and not fleet.operator.is_executing("r"))
+    upgraded = fleet.operator.upgrade("r", file=limited(fleet, "rate: 2/h", f"{send('a')}, {send('b')}"))
+    fleet.reaches("completed", upgraded.successor)
+
+
 def test_a_parked_run_that_nobody_executes_holds_no_other_up(fleet):
     path = limited(fleet, "rate: 1/300ms", send("pay"))
     statuses = [

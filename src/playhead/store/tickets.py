@@ -154,10 +154,10 @@ class Tickets:
             if not (rows := db.query(first, (name,))):
                 return
             [(number, tree, rate, at_once, found, owner)] = rows
-            if (rate and counted >= rate) or (at_once and flying >= at_once):
-                return
-            if tree and not found:
+            if tree and not found:  # its figures may be those that an upgrade has just raised
                 db.execute("DELETE FROM tickets WHERE number = ?", (number,))
+            elif (rate and counted >= rate) or (at_once and flying >= at_once):
+                return
             elif tree and not owner and not self._has_workers():
                 self._set_absent(name, tree)
             else:
