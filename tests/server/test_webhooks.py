@@ -252,6 +252,11 @@ def test_credentials_and_secrets_are_not_stored(server, monkeypatch):
     assert b"x-kept" in data and not any(text.encode() in data for text in (SECRET, other, "dummy-cookie"))
 
 
+def test_a_secret_is_masked_though_its_sender_did_not_escape_it(server, monkeypatch):
+    monkeypatch.setenv("HOOK", secret := "dummy+hook+secret")
+    assert seen_by(server, deliver(server, f"bearer?t={secret}", {}, JSON, secret))["query"] == {"t": "***"}
+
+
 def test_a_short_secret_is_masked_where_it_is_a_whole_value(server, monkeypatch):
     monkeypatch.setenv("HOOK", "short")
     seen = seen_by(server, deliver(server, "bearer?t=short", json.dumps("shortcake"), JSON, "short"))

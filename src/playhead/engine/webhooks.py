@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import suppress
+from urllib.parse import unquote_plus
 
 from msgspec import Struct
 
@@ -83,6 +84,10 @@ def secret_problem(trigger: Trigger) -> str | None:
 def facts_of(pinned: Pinned, trigger: Trigger, posted: Posted, files: list[File]) -> dict[str, Json]:
     """What `trigger` holds of the request. Adds to `files`. Raises ValueError if it cannot be read."""
     hidden = secrets.Hidden.named(pinned.secrets).including((_secret_of(trigger),))
+    # As it reads in a query or a form, if the sender has not escaped it.
+    hidden = hidden.including(
+        tuple(unquote_plus(text) for text in hidden.texts if "+" in text or "%" in text)
+    )
 
     def masked(value: Json) -> Json:
         """A secret that is too short to be searched for can still be a whole value."""
