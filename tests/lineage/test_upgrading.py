@@ -9,6 +9,7 @@ import pytest
 from lineage.test_redoing import flow, holds, step
 
 import playhead
+from playhead.engine.backend import Backend
 from playhead.machine.frames import fields_by_kind
 
 ASK = {"id": "ask", "wait_for": "go"}
@@ -109,6 +110,15 @@ def test_a_successor_s_snapshot_does_not_give_what_was_undone_before_it_began(la
     parked(lab, flow(UNDONE, step("pay"), finally_=[ASK]), pay="error")
     successor = upgraded(lab, flow(UNDONE, step("pay"), step("new"), finally_=[ASK]))
     assert [*lab.snapshot(successor)["nodeStates"]] == ["pay", "ask"]
+
+
+def test_runs_that_are_upgraded_together_keep_their_order_in_a_new_lane(lab):
+    lab.engine = Backend(lab.folder / "store.db")
+    for id in "abc":
+        lab.run(lab.flow(flow(ASK, concurrency=1)), id=id, park=True)
+    keyed = lab.flow(flow(ASK, concurrency={"limit": 1, "key": "'all'"}))
+    ids = [verdict.successor for verdict in lab.upgrade_each("cba", file=keyed)]
+    assert [lab.resume(id, park=True).status for id in ids] == ["pending", "pending", "waiting"]
 
 
 READS = sending("last", "${{ steps.extra.output }}")

@@ -166,7 +166,11 @@ class Backend(Engine):
                 on_verdict(verdict)
             return verdict
 
-        return await asyncio.gather(*map(upgrade, run_ids))
+        # Runs whose `concurrency` key changes join their new lanes in the order in which they are upgraded.
+        ids, places = [*run_ids], self._store.lanes.places()
+        turns = sorted(range(len(ids)), key=lambda index: places.get(ids[index], 0))
+        verdicts = dict(zip(turns, await asyncio.gather(*(upgrade(ids[n]) for n in turns)), strict=True))
+        return [verdicts[index] for index in range(len(ids))]
 
     def outdated(self, workflow: str) -> int:
         """How many of its unfinished runs are not on its current deployment."""

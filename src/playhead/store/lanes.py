@@ -36,6 +36,10 @@ class Lanes:
             yield tree, self._inbox.post(tree, tree, at, admission)
             active += 1
 
+    def places(self) -> dict[str, int]:
+        """Of all trees that are in a lane. A lower number came earlier."""
+        return dict(self._db.query("SELECT tree, number FROM lanes"))
+
     def next_up(self, lane: str, most: int) -> list[str]:
         sql = "SELECT tree FROM lanes WHERE lane = ? AND admitted = 0 ORDER BY number LIMIT ?"
         return [tree for (tree,) in self._db.query(sql, (lane, most))]
