@@ -18,6 +18,7 @@ EventLink = tuple[str, int, str]  # a value's hash, the event's index and its fi
 _FEW = 12
 # Compressing less than this saves a few hundred bytes, and takes a third as long as the step's turns.
 _STORED_BYTES = 1024
+_WIDE_BYTES = 16 * 1024  # from here on, a small window costs more in sliding than it saves
 _STORED = struct.Struct("<3sHH")
 
 
@@ -53,7 +54,8 @@ def _compressed(text: bytes) -> bytes:
     # With zlib's usual window and tables, setting up takes many times as long as a small batch does.
     # So does reading a code table of the batch's own.
     strategy = zlib.Z_FIXED if len(text) < LARGE_BYTES else zlib.Z_DEFAULT_STRATEGY
-    compressor = zlib.compressobj(level=1, wbits=12, memLevel=4, strategy=strategy)
+    window, memory = (12, 4) if len(text) < _WIDE_BYTES else (14, 7)
+    compressor = zlib.compressobj(level=1, wbits=window, memLevel=memory, strategy=strategy)
     return compressor.compress(text) + compressor.flush()
 
 
