@@ -1,5 +1,6 @@
 """Creating and migrating a store, and refusing what is not one."""
 
+import re
 import shutil
 import socket
 import sqlite3
@@ -48,7 +49,7 @@ def next_release(tmp_path):
         folder = shutil.copytree(
             Path(database.__file__).with_name("migrations"), tmp_path / "next/migrations"
         )
-        for dialect in folder.iterdir():
+        for dialect in (folder / "sqlite", folder / "postgres"):
             (dialect / "999.sql").write_text(script)
         return str(folder.with_name("database.py"))
 
@@ -175,3 +176,14 @@ def test_a_connection_comes_back_after_a_restart_and_its_messages_show_no_passwo
 def test_a_store_in_memory_is_refused():
     with pytest.raises(ValueError, match="must outlast a crash"):
         Store.open(":memory:")
+
+
+def test_the_squashed_migrations_make_what_the_numbered_ones_do():
+    def made(scripts):
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.executescript("".join(scripts))
+            lines = (line for line in connection.iterdump() if "sqlite_sequence" not in line)
+            return sorted(re.sub(r"--.*|\s|'[0-9A-F]{64}'", "", line) for line in lines)
+
+    numbered = sorted(Path(database.__file__).with_name("migrations").glob("sqlite/*.sql"))
+    assert made(database.migrations("sqlite", 0, "")) == made(script.read_text() for script in numbered)

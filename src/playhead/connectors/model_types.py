@@ -4,7 +4,6 @@ A model may write what it would not read: a computed field, or a field under ano
 argument allows those too, and they are put right before it sees them, so one step's result fits the next.
 """
 
-import dataclasses
 import sys
 import typing
 from collections.abc import Iterator
@@ -92,7 +91,7 @@ def _parts(annotation: object, seen: set[object]) -> Iterator[object]:
     yield annotation
     inner = [*typing.get_args(annotation)]
     is_new = isinstance(annotation, type) and annotation not in seen
-    if is_new and dataclasses.is_dataclass(annotation) and not is_pydantic(annotation):
+    if is_new and hasattr(annotation, "__dataclass_fields__") and not is_pydantic(annotation):
         seen.add(annotation)
         inner += typing.get_type_hints(annotation, include_extras=True).values()
     for part in inner:

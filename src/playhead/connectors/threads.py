@@ -8,7 +8,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import suppress
 from contextvars import Context
 from functools import cache, partial
@@ -38,6 +38,8 @@ os.register_at_fork(after_in_child=_forget_threads)  # a forked process has none
 @cache
 def pool(name: str, size: int) -> Executor:
     """The process's one with that name, for work that must not take any number of threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
     return ThreadPoolExecutor(size, f"playhead-{name}")
 
 

@@ -6,17 +6,30 @@ from playhead.definition.workflow import AnyStep, Retried, WaitStep
 from playhead.documents.nodes import Mapping, Node, Scalar
 from playhead.resolve import grammar
 from playhead.resolve.draft import Context, Draft, ReadBlock, ReadStep
-from playhead.resolve.kinds import agent, attempts, branches, loops, programs, simple
+from playhead.resolve.kinds import attempts, branches, loops, simple
 from playhead.resolve.reads import Placed
 from playhead.resolve.scope import ERROR, Records, Scope, step_record
 from playhead.resolve.shapes import ANY, NULL, Shape, either
 from playhead.values.suggest import did_you_mean
 
+
+def _read_run(draft: Draft) -> ReadStep:
+    from playhead.resolve.kinds.programs import read_run
+
+    return read_run(draft)
+
+
+def _read_agent(draft: Draft) -> ReadStep:
+    from playhead.resolve.kinds.agent import read_agent
+
+    return read_agent(draft)
+
+
 _READERS: dict[str, Callable[[Draft], ReadStep]] = {
     "set": simple.read_set,
     "action": attempts.read_action,
-    "run": programs.read_run,
-    "agent": agent.read_agent,
+    "run": _read_run,
+    "agent": _read_agent,
     "call": attempts.read_call,
     "steps": branches.read_group,
     "route": branches.read_route,

@@ -157,10 +157,14 @@ def _statements(sql: str, rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
 
 def migrations(dialect: str, version: int, location: str) -> list[str]:
     """The scripts that bring a store from `version` to this release's."""
-    scripts = sorted((Path(__file__).parent / "migrations" / dialect).glob("*.sql"))
+    folder = Path(__file__).parent / "migrations"
+    scripts = sorted((folder / dialect).glob("*.sql"))
     if version > len(scripts):
         raise UnsupportedFormat(
             f"The store {location} has layout {version}, and this release knows up to {len(scripts)}. "
             "Upgrade Playhead."
         )
-    return [script.read_text(encoding="utf-8") for script in scripts[version:]]
+    texts = [script.read_text(encoding="utf-8") for script in scripts[version:]]
+    if dialect == "sqlite" and not version:  # each ALTER TABLE reads the whole schema again
+        texts[:2] = (folder / "sqlite_squashed.sql").read_text(encoding="utf-8"), ""
+    return texts
