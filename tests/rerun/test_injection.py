@@ -61,7 +61,6 @@ def sends(name, more=""):
         "for_each: [1], steps: [%s, {id: not, when: run.id == 'new', action: w.send, with: {name: not}}]",
         "repeat: 2, every: \"${{ 0 if run.id == 'old' else '1d' }}\", steps: [%s]",
         "choose: [{when: run.id == 'old', steps: [{id: l, repeat: 1, steps: [%s]}]}]",
-        "first: true, parallel: {a: [{id: lose, wait_for: no}], b: [{id: l, repeat: 2, steps: [%s]}]}",
         "states: {s: {steps: [%s]}}",
     ],
 )
@@ -83,6 +82,44 @@ def test_a_run_from_a_snapshot_undoes_what_the_old_one_would(lab, holder, inner)
     ours = lab.effects()
     lab.fork("old", park=True)
     assert ours == lab.effects()
+
+
+BOOK = "{id: book, action: w.send, with: {name: book}, undo: [{id: back, action: w.send, with: {name: %s}}]}"
+
+
+def from_parked(lab, holder):
+    lab.run(lab.flow(f"steps: [{{id: c, {holder}}}, {{id: w, wait_for: go}}]"), id="old", park=True)
+    lab.effects()
+    return lab.run("flow.yaml", id="new", from_snapshot=lab.snapshot("old"), park=True)
+
+
+def test_what_is_undone_is_the_item_that_the_old_run_had(lab):
+    from_parked(lab, 'for_each: "[run.id]", steps: [%s]' % (BOOK % '"${{ item }}"'))
+    lab.cancel("new")
+    assert lab.effects() == ["old"]
+
+
+def test_a_race_in_a_loop_keeps_its_winner(lab):
+    late = "[{id: nap, when: run.id == 'old', sleep: 1h}]"
+    race = f"{{id: race, first: true, parallel: {{late: {late}, work: [{BOOK % 'back'}]}}}}"
+    from_parked(lab, f"repeat: 1, steps: [{race}]")
+    assert (lab.snapshot("new")["nodeStates"]["c"]["output"], lab.effects()) == ({"work": "book"}, [])
+    lab.cancel("new")
+    assert lab.effects() == ["back"]
+
+
+def test_a_snapshot_that_would_lose_an_undo_is_refused(lab):
+    work = f"[{{id: l, repeat: 2, steps: [{BOOK % 'back'}]}}]"
+    with pytest.raises(InvalidInput, match=r'to undo "c\.l\.0\.book"'):
+        from_parked(lab, f"first: true, parallel: {{late: [{{id: nap, sleep: 1h}}], work: {work}}}")
+
+
+def test_a_fork_decides_a_retraced_loop_again_once_that_is_undone(lab):
+    from_parked(lab, f"for_each: [1], steps: [{BOOK % 'back'}]")
+    lab.cancel("new")
+    lab.effects()
+    lab.fork("new", file=lab.edit("[1]", "[1, 2]"), park=True)
+    assert lab.effects() == ["book", "book"]
 
 
 def test_a_snapshot_gives_what_stands_beside_a_step_that_was_undone(lab):

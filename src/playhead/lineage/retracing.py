@@ -5,48 +5,59 @@ iteration, and a `commit` reaches no further than its branch.
 """
 
 from collections import defaultdict
-from collections.abc import Container
-from itertools import pairwise, takewhile
+from collections.abc import Container, Iterable
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import AnyStep, ChooseStep, Loop, ParallelStep, RouteStep, StatesStep
+from playhead.definition.workflow import AnyStep, ChooseStep, Loop, RouteStep, StatesStep, is_race
 from playhead.lineage.ledger import SEALED, Entries, Sealed
 from playhead.lineage.sites import is_concurrent, sites_of
+from playhead.values.errors import InvalidInput
 from playhead.values.json import Json
 from playhead.values.positions import enclosing, holder_of, inside, last_name
 
 
 def retrace(
-    workfile: Workfile, outputs: dict[str, Json], reached: list[str], handled: Container[str]
+    workfile: Workfile,
+    outputs: dict[str, Json],
+    reached: Iterable[str],
+    handled: Container[str],
+    items: dict[str, list[Json]],
 ) -> tuple[set[str], Entries]:
-    """Their positions, and what stands of each. `handled` are those whose `on_error` block began."""
+    """Their positions, and what stands of each. Raises InvalidInput.
+
+    `handled` are the steps whose `on_error` block began, and `items` those of each `for_each`.
+    """
     within: dict[str, list[str]] = defaultdict(list)  # the ids that were reached in each block
     for position in reached:
         within[holder_of(position)].append(last_name(position))
-    pasts: dict[str, dict[str, Json] | None] = {}
-    retraced: set[str] = set()
+    pasts: dict[str, dict[str, Json]] = {}
     for position in outputs:
         *around, site = sites_of(workfile, position)
-        if not site.indices and (site.step.undo or site.step.commit):
-            around = [outer for outer in around if outer.place in outputs]
-            for outer in around:
-                if outer.place not in pasts:
-                    is_plain = outer.place not in handled and outer.step.stop_after is None
-                    pasts[outer.place] = _past(outer.step, outer.place, within) if is_plain else None
-            around = [*takewhile(lambda outer: pasts[outer.place], around)]
-            if any(
-                isinstance(outer.step, Loop) or (site.step.commit and is_concurrent(outer.step))
-                for outer in around
-            ):
-                retraced.update(outer.place for outer in around)
-    # A step that has no entry is skipped. One that lost a race begins, and is cancelled before it acts.
-    begin = [p for p in reached if p in outputs or _has_lost(workfile, p, outputs)] if retraced else ()
-    entries: Entries = {p + SEALED: Sealed(1, {}) for p in begin if not retraced.isdisjoint(enclosing(p))}
-    return retraced, entries | {p + SEALED: Sealed(1, pasts[p] or {}) for p in retraced}
+        if site.indices or not (site.step.undo or site.step.commit):
+            continue
+        around = [outer for outer in around if outer.place in outputs]
+        while around and not _hides(around[-1].step, site.step):
+            around.pop()
+        for outer in (outer for outer in around if outer.place not in pasts):
+            if outer.place in handled or (past := _past(outer.step, outer.place, within)) is None:
+                raise InvalidInput(
+                    f'The snapshot does not say enough of "{outer.place}" for a new run to undo "{position}" '
+                    "as the old one would. Use `playhead fork RUN`, or remove that entry."
+                )
+            pasts[outer.place] = past | {"items": items[outer.place]} if outer.place in items else past
+    # A step in them that has no entry is skipped. One that has is executed by a fork, once it is undone.
+    given = [position for position in outputs if not pasts.keys().isdisjoint(enclosing(position))]
+    return {*pasts}, {p + SEALED: Sealed(1, pasts.get(p, {})) for p in (*given, *pasts)}
+
+
+def _hides(outer: AnyStep, step: AnyStep) -> bool:
+    return isinstance(outer, Loop) or (step.commit and is_concurrent(outer))
 
 
 def _past(step: AnyStep, position: str, within: dict[str, list[str]]) -> dict[str, Json] | None:
-    """As `lineage.sealing` has it. None for a loop whose iterations before an upgrade are not listed."""
+    """As `lineage.sealing` has it. None if it might go otherwise, or has iterations that are not listed."""
+    if is_race(step) or step.stop_after is not None:
+        return None
     if isinstance(step, RouteStep | ChooseStep):
         return {"ended": True, "block": within[position]}
     if not isinstance(step, Loop):
@@ -59,12 +70,3 @@ def _past(step: AnyStep, position: str, within: dict[str, list[str]]) -> dict[st
         names = {nested.id: name for name, state in step.states.items() for nested in state.steps}
         past["states"] = [names[ids[0]] for ids in rounds]
     return past if rounds else None
-
-
-def _has_lost(workfile: Workfile, position: str, outputs: dict[str, Json]) -> bool:
-    for outer, site in pairwise(sites_of(workfile, position)):
-        if isinstance(race := outer.step, ParallelStep) and race.first and site.role == "body":
-            branch = next(name for name, block in race.branches.items() if site.step in block)
-            if isinstance(winners := outputs.get(outer.place), dict) and branch not in winners:
-                return True
-    return False

@@ -32,6 +32,7 @@ class _NodeState(Struct, rename="camel"):
     undone: bool = False
     possible_effect: bool | None = None
     actor: str | None = None
+    items: list[Any] | None = None
 
 
 class _Snapshot(Struct, rename="camel"):
@@ -96,7 +97,8 @@ def read_snapshot(document: Json, workfile: Workfile) -> Start:
     handled = {holder_of(p) for p in states if workfile.holders[workfile.step_at(p).id][1] == "handler"}
     reopened -= handled & outputs.keys()
     outputs = {position: output for position, output in outputs.items() if position not in reopened}
-    retraced, sealed = retrace(workfile, outputs, [*states], handled)
+    items = {position: state.items for position, state in states.items() if state.items is not None}
+    retraced, sealed = retrace(workfile, outputs, states, handled, items)
     outputs = {position: output for position, output in outputs.items() if position not in retraced}
     packer = Packer(dict[str, bytes]().__getitem__)
     entries = _unknown_outcomes(snapshot, workfile, undoing) | sealed

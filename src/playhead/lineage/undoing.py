@@ -67,8 +67,8 @@ class Undos:
             elif not isinstance(work, Work):
                 if outcome == "completed" or not isinstance(work, Given | Handled):
                     entries.pop(key, None)
-                    for around in enclosing(place) if isinstance(work, Given) else ():
-                        entries.pop(around + GIVEN, None)  # or a fork would not come to the step
+                    if isinstance(work, Given):
+                        _reopen_around(entries, place, order)
             elif work.state != "undone":
                 # An undo in a fork that was held for other arguments may have been aimed elsewhere.
                 gone = outcome == "completed" and not work.unanswered and key not in held
@@ -76,3 +76,11 @@ class Undos:
                 gone &= not is_in_doubt or key == place  # the nearest `undo` has the last word
                 state = "undone" if gone else "possible" if work.state == "possible" else "doubtful"
                 entries[key] = structs.replace(work, state=state, key=None, outdates=order, undo_ran=True)
+
+
+def _reopen_around(entries: Entries, place: str, order: int) -> None:
+    """Or a fork would not come to the step, or not heed what it gives."""
+    for around in enclosing(place):
+        entries.pop(around + GIVEN, None)
+        if around + SEALED in entries:
+            entries[around + SEALED] = Sealed(order, {})

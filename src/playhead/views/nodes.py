@@ -67,6 +67,7 @@ class Node(Struct, eq=False):
     branch: str | int | None = None  # the case or arm that it took, or an iteration's state
     child_runs: tuple[str, ...] = ()
     iterations: Iterations | None = None  # of a loop that has begun one
+    items: list[Json] | None = None  # of a `for_each` with steps to undo, in a whole tree
     block: Block | None = None  # of an iteration
     kept: bool = False  # a failed iteration that is never forgotten
     children: dict[str, Node] = {}  # by name, as they began

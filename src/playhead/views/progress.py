@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import AgentStep, Block, Effect, StatesStep, walk
+from playhead.definition.workflow import AgentStep, Block, Effect, ForEachStep, StatesStep, walk
 from playhead.history import events
 from playhead.history.effects import NOT_DONE, UNCONFIRMED, Impact, past_impact_of, undo_outcome
 from playhead.history.events import Event, RunEnded, RunStarted, StepStatus
@@ -213,6 +213,13 @@ class Progress:
         if event.total is not None:
             _iterations(loop).total = event.total
 
+    def _listed(self, node: Node, event: events.Evaluated | events.PassedOver) -> None:
+        if self._whole and isinstance(node.step, ForEachStep) and any(s.undo for s in walk(node.step.steps)):
+            if isinstance(event, events.PassedOver):
+                node.items = (event.past or {}).get("items")
+            elif event.key == "for_each":
+                node.items = event.value
+
     def _state_entered(self, loop: Node, event: events.StateEntered) -> None:
         assert isinstance(loop.step, StatesStep)
         block = loop.step.states[event.name].steps
@@ -345,6 +352,8 @@ _HANDLERS: dict[type[Event], Callable[[Progress, Node, Any], None]] = {
     events.CancelRequested: Progress._cancel_requested,
     events.StepEnded: Progress._step_ended,
     events.Iteration: Progress._iteration,
+    events.Evaluated: Progress._listed,
+    events.PassedOver: Progress._listed,
     events.StateEntered: Progress._state_entered,
     events.Branch: Progress._branch,
     events.AttemptStarted: Progress._attempt_started,

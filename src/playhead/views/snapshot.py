@@ -86,10 +86,12 @@ def snapshot_of(progress: Progress, status: str) -> dict[str, Json] | None:
     reads = reads_of(progress.workfile)
     if snapshot and started and started.trigger and reads.run:
         snapshot["metadata"]["trigger"] = started.trigger
-    for node in progress.jobs() if reads.actors else ():
+    for node in (node for node in progress.jobs() if not node.is_lookup):
         actor = node.actor or (node.injected and started and (started.actors or {}).get(node.position))
-        if snapshot and actor and node.name in reads.actors and not node.is_lookup:
+        if snapshot and actor and node.name in reads.actors:
             snapshot["nodeStates"][node.position]["actor"] = actor
+        if snapshot and node.items is not None and node.status == "completed":
+            snapshot["nodeStates"][node.position]["items"] = node.items
     return snapshot
 
 
