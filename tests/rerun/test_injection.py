@@ -122,6 +122,13 @@ def test_a_fork_decides_a_retraced_loop_again_once_that_is_undone(lab):
     assert lab.effects() == ["book", "book"]
 
 
+def test_a_retraced_loop_that_stands_keeps_its_output_in_a_fork_with_more_items(lab):
+    from_parked(lab, f"for_each: [1], steps: [{sends('pay', ', commit: true')}]")
+    lab.cancel("new")
+    fork = lab.fork("new", file=lab.edit("[1]", "[1, 2]"), park=True)
+    assert lab.snapshot(fork.id)["nodeStates"]["c"]["output"] == ["pay"]
+
+
 def test_a_snapshot_gives_what_stands_beside_a_step_that_was_undone(lab):
     inner = f"{sends('tell')}, {sends('book', ', undo: [' + sends('back') + ']')}"
     lab.failed(f"steps: [{{id: g, steps: [{inner}]}}, {sends('pay')}]", pay="error")

@@ -8,7 +8,16 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import AnyStep, ChooseStep, Loop, RouteStep, StatesStep, is_race
+from playhead.definition.workflow import (
+    AnyStep,
+    ChooseStep,
+    Constant,
+    ForEachStep,
+    Loop,
+    RouteStep,
+    StatesStep,
+    is_race,
+)
 from playhead.lineage.ledger import SEALED, Entries, Sealed
 from playhead.lineage.sites import is_concurrent, sites_of
 from playhead.values.errors import InvalidInput
@@ -66,7 +75,9 @@ def _past(step: AnyStep, position: str, within: dict[str, list[str]]) -> dict[st
     while ids := within.get(inside(position, len(rounds))):
         rounds.append(ids)
     past: dict[str, Json] = {"ended": True, "rounds": len(rounds)}
-    if isinstance(step, StatesStep):
+    if isinstance(step, ForEachStep) and isinstance(step.items, Constant):
+        past["items"] = step.items.value  # a fork may have others
+    elif isinstance(step, StatesStep):
         names = {nested.id: name for name, state in step.states.items() for nested in state.steps}
         past["states"] = [names[ids[0]] for ids in rounds]
     return past if rounds else None
