@@ -311,6 +311,17 @@ def test_an_expired_link_is_no_reason_to_refuse_an_edit(lab):
     assert mended(lab, "upgrade", asking(10), GATE, ASK | {"id": "one"}, ASK | {"id": "other"})
 
 
+def test_a_link_survives_a_fork_whose_ledger_does_not_say_what_sent_it(lab, monkeypatch):
+    [token] = sent(lab, asking(10), ASK)
+    lab.cancel("r")
+    with monkeypatch.context() as patch:
+        patch.setattr("playhead.lineage.compiling.link_ids", lambda started: None)
+        lab.cancel(lab.fork("r", park=True).id)
+    fork = lab.fork("r", park=True)
+    lab.engine.use_link(token, YES)
+    assert lab.resume(fork.id).output == YES
+
+
 def test_a_link_lasts_from_the_attempt_that_got_it_out(lab):
     lab.trouble(mail="unavailable")
     mail = sending(

@@ -1,12 +1,13 @@
-"""Finds the wait in an edited workfile that a link, or an answer that came early through one, is for."""
+"""Which links a fork keeps, and which wait of an edited workfile each is for, as is its early answer."""
 
 from msgspec import structs
 
 from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import AnyStep, CallStep, Constant, WaitStep
+from playhead.lineage.ledger import Entries, Work, place_in
 from playhead.lineage.relocating import Relocation
 from playhead.lineage.sites import sites_of
-from playhead.runtime.host.links import ANY_ROUND
+from playhead.runtime.host.links import ANY_ROUND, has_links
 from playhead.runtime.tree.messages import Delivered, Signal
 from playhead.store.records import LinkRow
 from playhead.values.errors import InvalidInput
@@ -14,6 +15,19 @@ from playhead.values.json import as_text
 from playhead.values.positions import calls_to, holder_of, inside, last_name, names_in, position_of
 
 NOWHERE = ""
+
+
+def outlived(links: set[str], entries: Entries, workfile: Workfile) -> set[str]:
+    """Those whose sending does not stand."""
+    works = [(key, work) for key, work in entries.items() if isinstance(work, Work)] if links else []
+    standing = [(key, work) for key, work in works if work.state != "undone"]
+    for key, work in standing:
+        if work.links is None and any(
+            has_links(site.step) for site in sites_of(workfile, place_in(key))[-1:]
+        ):
+            # Any of them may be this one's.
+            return links & {link for _, work in works if work.state == "undone" for link in work.links or ()}
+    return links - {link for _, work in standing for link in work.links or ()}
 
 
 def aim(relocation: Relocation, link: LinkRow, now: int, is_heard: bool = False) -> str | None:

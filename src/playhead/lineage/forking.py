@@ -7,8 +7,8 @@ from msgspec import Struct, structs
 from playhead.definition.pinned import Pinned
 from playhead.history.events import RunStarted
 from playhead.history.packing import Packer
-from playhead.lineage.aiming import NOWHERE, aim, aimed
-from playhead.lineage.ledger import Sealed, Spared, Work
+from playhead.lineage.aiming import NOWHERE, aim, aimed, outlived
+from playhead.lineage.ledger import Sealed, Spared
 from playhead.lineage.past import past_of
 from playhead.lineage.relocating import Relocation
 from playhead.runtime.catalog import Catalog
@@ -75,10 +75,8 @@ def prepare(store: Store, catalog: Catalog, run_id: str, id: str, how: Mending, 
         links = store.links.of_use(source.id)
     if pinned.id != old.resolution:
         past.entries = relocation.entries(past.entries)
-    standing = (work for work in past.entries.values() if isinstance(work, Work) and work.state != "undone")
-    revoked = {link.id for link in links}
-    revoked.update(filter(None, (getattr(message, "by_link", None) for _, message in letters)))
-    revoked -= {link for work in standing for link in work.links or ()}
+    answered = filter(None, (getattr(message, "by_link", None) for _, message in letters))
+    revoked = outlived({*(link.id for link in links), *answered}, past.entries, pinned.root)
     # Never before its source's end, whatever this machine's clock says.
     started = opening(catalog, pinned, folder, old.input, max(now, source.ended_at or 0))
     given, has_more_given = past.given_outputs()

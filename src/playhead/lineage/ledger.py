@@ -43,7 +43,7 @@ class Work(Entry):
     sealed: bool = False  # it was done before an upgrade, and stands whatever the new file would ask
     since: int | None = None  # when its first attempt began, if it could be confirmed or its key runs out
     undo_ran: bool = False  # since it was last made
-    links: list[str] | None = None  # the ids of those that it sent
+    links: list[str] | None = None  # the ids of those that it sent, if they are known
 
     @property
     def binds(self) -> bool:

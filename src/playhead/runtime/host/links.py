@@ -77,15 +77,15 @@ def record_links(machine: Machine, events: list[Event], extras: Extras) -> None:
                 extras.closed_links += ((CUT if is_cut else UNWANTED, run, awaited, p) for p in positions)
 
 
-def link_ids(started: AttemptStarted) -> list[str] | None:
-    return [_id(started, slot.name) for slot in started.secrets or () if slot.link] or None
+def link_ids(started: AttemptStarted) -> list[str]:
+    return [_id(started, slot.name) for slot in started.secrets or () if slot.link]
 
 
 def _id(started: AttemptStarted, name: str) -> str:
     return fingerprint([started.key, name])[:20]
 
 
-def _has_links(step: AnyStep) -> bool:
+def has_links(step: AnyStep) -> bool:
     return bool(getattr(getattr(step, "arguments", None), "has_links", False))
 
 
@@ -124,7 +124,7 @@ def _wait_for(machine: Machine, sender: str, name: str) -> str | None:
     )
     if nearest[1:] and not has_rival:  # waits in a row, with no link sent between them, share the links
         block = paths[wait][-1][1]
-        has_rival = not any(map(_has_links, walk(block[block.index(wait) : block.index(nearest[1])])))
+        has_rival = not any(map(has_links, walk(block[block.index(wait) : block.index(nearest[1])])))
     if has_rival or is_uncertain or (nearest[1:] and wait.when):
         return None
     for step in (*own, wait):
