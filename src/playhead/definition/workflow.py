@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from playhead.values.json import Json
+from playhead.values.json import Json, as_text
 
 
 class Part(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, eq=False):
@@ -249,6 +249,11 @@ class WaitStep(Step, tag="wait_for"):
     since: Value | None = None
     schema: Json = None
     description: str | None = None  # for the page of a link
+
+    @property
+    def written_name(self) -> str | None:
+        """That of its event, or None if it is computed."""
+        return as_text(self.event.value) if isinstance(self.event, Constant) else None
 
 
 class EmitStep(Step, tag="emit"):

@@ -8,7 +8,6 @@ from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import WaitStep
 from playhead.engine.answering import open_wait
 from playhead.engine.lookups import start_of
-from playhead.engine.reports import written_name
 from playhead.machine.steps.agent import APPROVAL, APPROVAL_SCHEMA
 from playhead.runtime.catalog import Catalog
 from playhead.runtime.host.links import ANY_ROUND
@@ -89,7 +88,7 @@ def _open(store: Store, catalog: Catalog, token: str, now: int) -> tuple[LinkRow
 
 def _invitation(workfile: Workfile, link: LinkRow) -> Invitation:
     steps = workfile.reachable_steps()
-    waits = [step for step in steps if isinstance(step, WaitStep) and written_name(step) == link.name]
+    waits = [step for step in steps if isinstance(step, WaitStep) and step.written_name == link.name]
     waits = [wait for wait in waits if wait.id == last_name(link.position or "")][:1] or waits
     fixed = [*decode(link.payload)]
     if not waits:

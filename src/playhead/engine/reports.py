@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import AgentStep, Constant, WaitStep, is_race
+from playhead.definition.workflow import AgentStep, WaitStep, is_race
 from playhead.engine.lines import InLine
 from playhead.engine.results import Run
 from playhead.history.events import ChildStarted, WaitStarted
 from playhead.machine.commands import Listen
 from playhead.machine.steps.agent import APPROVAL, APPROVAL_SCHEMA
 from playhead.runtime.tree.matching import is_addressed, matched_values, objection
-from playhead.values.json import Json, as_text, encode
+from playhead.values.json import Json, encode
 from playhead.values.positions import place_of
 from playhead.values.schema import compiled
 from playhead.values.suggest import did_you_mean
@@ -67,16 +67,11 @@ def _waits(follower: Follower) -> Iterator[Wait]:
             yield Wait(progress.run_id, node)
 
 
-def written_name(wait: WaitStep) -> str | None:
-    """That of its event, or None if it is computed."""
-    return as_text(wait.event.value) if isinstance(wait.event, Constant) else None
-
-
 def _awaited(workfile: Workfile) -> Iterator[tuple[str | None, Json]]:
     """The written name and the schema of each event that the workfile and its callees can wait for."""
     for step in workfile.reachable_steps():
         if isinstance(step, WaitStep):
-            yield written_name(step), step.schema
+            yield step.written_name, step.schema
         elif isinstance(step, AgentStep) and step.needs_approval:
             yield APPROVAL, APPROVAL_SCHEMA
 

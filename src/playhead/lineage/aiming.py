@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from playhead.definition.pinned import Workfile
-from playhead.definition.workflow import AnyStep, CallStep, Constant, WaitStep
+from playhead.definition.workflow import AnyStep, CallStep, WaitStep
 from playhead.lineage.ledger import Entries, Work, place_in
 from playhead.lineage.relocating import Relocation
 from playhead.lineage.sites import sites_of
@@ -11,7 +11,6 @@ from playhead.runtime.host.links import ANY_ROUND, has_links
 from playhead.runtime.tree.messages import Delivered, Signal
 from playhead.store.records import LinkRow
 from playhead.values.errors import InvalidInput
-from playhead.values.json import as_text
 from playhead.values.positions import calls_to, holder_of, inside, last_name, names_in, position_of
 
 NOWHERE = ""
@@ -93,6 +92,4 @@ def _callee(top: Workfile, calls: str | None) -> Workfile | None:
 
 def _awaits(step: AnyStep, name: str) -> bool:
     """Whether it can."""
-    return isinstance(step, WaitStep) and (
-        not isinstance(step.event, Constant) or as_text(step.event.value) == name
-    )
+    return isinstance(step, WaitStep) and step.written_name in (None, name)

@@ -8,7 +8,6 @@ from playhead.definition.workflow import (
     AnyStep,
     Block,
     ChooseStep,
-    Constant,
     Loop,
     RouteStep,
     StatesStep,
@@ -19,7 +18,7 @@ from playhead.history.events import AttemptStarted, Event, StepEnded
 from playhead.machine.machine import Machine
 from playhead.store.links import CUT, UNWANTED, Links
 from playhead.store.records import Extras, LinkRow
-from playhead.values.json import as_text, encode, fingerprint
+from playhead.values.json import encode, fingerprint
 from playhead.values.positions import enclosing, inside, last_name, names_in, position_of, root_of
 from playhead.values.times import milliseconds
 
@@ -90,8 +89,7 @@ def has_links(step: AnyStep) -> bool:
 
 
 def _event_name(step: AnyStep | None) -> str | None:
-    is_named = isinstance(step, WaitStep) and isinstance(step.event, Constant)
-    return as_text(step.event.value) if is_named else None  # type: ignore[union-attr]
+    return step.written_name if isinstance(step, WaitStep) else None
 
 
 def _wait_for(machine: Machine, sender: str, name: str) -> str | None:
