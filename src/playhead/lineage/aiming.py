@@ -7,7 +7,7 @@ from playhead.definition.workflow import AnyStep, CallStep, WaitStep
 from playhead.lineage.ledger import Entries, Work, place_in
 from playhead.lineage.relocating import Relocation
 from playhead.lineage.sites import sites_of
-from playhead.runtime.host.links import ANY_ROUND, has_links
+from playhead.runtime.host.links import ANY_ROUND, sends_links
 from playhead.runtime.tree.messages import Delivered, Signal
 from playhead.store.records import LinkRow
 from playhead.values.errors import InvalidInput
@@ -21,9 +21,8 @@ def outlived(links: set[str], entries: Entries, workfile: Workfile) -> set[str]:
     works = [(key, work) for key, work in entries.items() if isinstance(work, Work)] if links else []
     standing = [(key, work) for key, work in works if work.state != "undone"]
     for key, work in standing:
-        if work.links is None and any(
-            has_links(site.step) for site in sites_of(workfile, place_in(key))[-1:]
-        ):
+        sites = sites_of(workfile, place_in(key)) if work.links is None else ()
+        if sites and sends_links(sites[-1].workfile, sites[-1].step):
             # Any of them may be this one's.
             return links & {link for _, work in works if work.state == "undone" for link in work.links or ()}
     return links - {link for _, work in standing for link in work.links or ()}

@@ -84,7 +84,13 @@ def _id(started: AttemptStarted, name: str) -> str:
     return fingerprint([started.key, name])[:20]
 
 
-def has_links(step: AnyStep) -> bool:
+def sends_links(workfile: Workfile, step: AnyStep) -> bool:
+    """In its arguments, or in its connector's config."""
+    config = workfile.workflow.configs.get(getattr(step, "connector", ""))
+    return _has_links(step) or getattr(config, "has_links", False)
+
+
+def _has_links(step: AnyStep) -> bool:
     return bool(getattr(getattr(step, "arguments", None), "has_links", False))
 
 
@@ -122,7 +128,7 @@ def _wait_for(machine: Machine, sender: str, name: str) -> str | None:
     )
     if nearest[1:] and not has_rival:  # waits in a row, with no link sent between them, share the links
         block = paths[wait][-1][1]
-        has_rival = not any(map(has_links, walk(block[block.index(wait) : block.index(nearest[1])])))
+        has_rival = not any(map(_has_links, walk(block[block.index(wait) : block.index(nearest[1])])))
     if has_rival or is_uncertain or (nearest[1:] and wait.when):
         return None
     for step in (*own, wait):

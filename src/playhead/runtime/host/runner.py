@@ -11,7 +11,6 @@ from playhead.connectors.attempt import DispatchFailure
 from playhead.connectors.loading import FILTER_GROUP
 from playhead.connectors.packages import installed_pins, moved_versions
 from playhead.connectors.performer import Performer
-from playhead.definition.pinned import Workfile
 from playhead.definition.workflow import AnyStep
 from playhead.history.events import (
     DispatchFailed,
@@ -194,7 +193,8 @@ class Runner:
         except DispatchFailure as failure:
             return str(failure)
         if machine.workfile.makes_links:
-            if _has_links(machine.workfile, step) and (obstacle := links.obstacle(self.host.store.links)):
+            is_sender = links.sends_links(machine.workfile, step)
+            if is_sender and (obstacle := links.obstacle(self.host.store.links)):
                 return obstacle
             if run.links is None:
                 run.links = links.open_tokens(self.host.store.links, run.id)
@@ -225,11 +225,6 @@ class Runner:
         except (Exception, CancelledError) as error:
             return f"before_dispatch raised {error!r}"
         return None
-
-
-def _has_links(workfile: Workfile, step: AnyStep) -> bool:
-    values = getattr(step, "arguments", None), workfile.workflow.configs.get(getattr(step, "connector", ""))
-    return any(getattr(value, "has_links", False) for value in values)
 
 
 def _awake(tree: Tree) -> list[LiveRun]:
