@@ -146,21 +146,25 @@ class Course:
 
     def _acted_on(self, entries: Entries) -> Callable[[str, int], bool]:
         """Failures that the run went on from are tried again, unless an effect may have come of one."""
-        effects = sorted(
-            (work.order, key) for key, work in entries.items() if isinstance(work, Work) and work.binds
-        )
-        within = {around: order for order, key in effects for around in enclosing(place_in(key), "./")}
+
+        @cache
+        def effects() -> list[tuple[int, str]]:
+            return sorted((e.order, key) for key, e in entries.items() if isinstance(e, Work) and e.binds)
+
+        @cache
+        def within() -> dict[str, int]:
+            return {around: order for order, key in effects() for around in enclosing(place_in(key), "./")}
 
         @cache
         def outside(loop: str) -> int:
-            return next((order for order, key in reversed(effects) if not key.startswith(loop + ".")), 0)
+            return next((order for order, key in reversed(effects()) if not key.startswith(loop + ".")), 0)
 
         def is_acted_on(place: str, order: int) -> bool:
             sites = sites_of(self._workfile, place)
             # The other iterations of a `for_each` have nothing to do with it, unless it could end the loop.
             loops = [site for site in sites if isinstance(site.step, ForEachStep) and site.indices]
             loops = [loop for loop in loops if not is_chained(loop.step)]
-            latest = [within.get(inside(loop.place, loop.indices[0]), 0) for loop in loops[-1:]]
+            latest = [within().get(inside(loop.place, loop.indices[0]), 0) for loop in loops[-1:]]
             latest.append(outside(loops[0].place if loops else ""))
             is_read = any(site.step.id in steps_that_are_read(site.workfile) for site in sites)
             return max(latest) > order and (is_read or may_stop(sites[-1].step))

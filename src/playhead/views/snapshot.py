@@ -79,18 +79,20 @@ def snapshot_of(progress: Progress, status: str) -> dict[str, Json] | None:
         workflow=progress.workfile.pins.workflow,
         initial_input=started.input if started else None,
     )
-    has_kin = started and (started.ledger or started.forked_from or started.upgraded_from)
-    if snapshot and (has_kin or progress.status == "upgraded") and progress.status != "completed":
+    if snapshot is None or started is None:
+        return None
+    has_kin = started.ledger or started.forked_from or started.upgraded_from
+    if (has_kin or progress.status == "upgraded") and progress.status != "completed":
         snapshot["metadata"]["hasPast"] = True  # other runs may have done what this one has not reached
     # A run that starts from it must compute as this one would.
     reads = reads_of(progress.workfile)
-    if snapshot and started and started.trigger and reads.run:
+    if started.trigger and reads.run:
         snapshot["metadata"]["trigger"] = started.trigger
     for node in (node for node in progress.jobs() if not node.is_lookup):
-        actor = node.actor or (node.injected and started and (started.actors or {}).get(node.position))
-        if snapshot and actor and node.name in reads.actors:
+        actor = node.actor or (node.injected and (started.actors or {}).get(node.position))
+        if actor and node.name in reads.actors:
             snapshot["nodeStates"][node.position]["actor"] = actor
-        if snapshot and node.items is not None and node.status == "completed":
+        if node.items is not None and node.status == "completed":
             snapshot["nodeStates"][node.position]["items"] = node.items
     return snapshot
 

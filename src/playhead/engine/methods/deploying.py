@@ -117,9 +117,10 @@ def _make_current(engine: Engine, pinned: Pinned, folder: str, action: str) -> D
         last = store.contents.versions(row.name)[-1:]
         store.contents.deploy(row, pinned.contents)
         store.audit.add(deed(engine, action, workflow=row.name))
+        schedules = rules(pinned)
         if last:
-            _move_pauses(engine, last[0], rules(pinned))
-        set_rules(store, row.name, rules(pinned), row.deployed_at)
+            _move_pauses(engine, last[0], schedules)
+        set_rules(store, row.name, schedules, row.deployed_at)
         store.triggers.set_listeners(row.name, listened_for(pinned))
     deployment.outdated = outdated_by(store, row)
     return deployment

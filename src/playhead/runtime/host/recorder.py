@@ -44,8 +44,8 @@ def record(tree: Tree, batch: Batch, packer: Packer, change: Change) -> list[Wri
     written, runs, leaving = [], batch.runs, change.release
     if not change.epoch or change.ended:
         top = tree.top.machine
-        if top.started.lane:
-            change.extras.lane = lane_of(top)
+        if lane := lane_of(top):
+            change.extras.lane = lane
         if not change.epoch:
             change.contents = top.workfile.pinned.contents
             change.upload = (tree.upload, hashes_in(top.started.input)) if tree.upload else None
@@ -65,7 +65,7 @@ def record(tree: Tree, batch: Batch, packer: Packer, change: Change) -> list[Wri
             written.append((run.id, journal.seq - len(events) + 1, events))
         status = "pending" if leaving and tree.draining and run.status == "running" else run.status
         if status != run.stored_status:
-            if run is tree.top and (status in ALARMS or run.machine.started.parent is not None):
+            if run is tree.top:
                 _tell_others(tree, batch, status, change)
             _record_status(tree, run, status, change)
         if status in ("completed", "cancelled", "upgraded"):
@@ -111,11 +111,8 @@ def lane_of(machine: Machine) -> Lane | None:
 
 def _record_contacts(tree: Tree, contacts: Contacts, change: Change) -> None:
     extras = change.extras
-    extras.taken, extras.remote, extras.revoked_links = (
-        contacts.taken,
-        contacts.remote,
-        contacts.revoked_links,
-    )
+    extras.taken, extras.remote = contacts.taken, contacts.remote
+    extras.revoked_links = contacts.revoked_links
     extras.ended_waits, extras.clock = contacts.ended_waits, contacts.clock
     if contacts.waits:
         extras.waits = [new_wait(change.tree, tree.hearer(wait.run), wait) for wait in contacts.waits]
@@ -138,7 +135,7 @@ def _tell_others(tree: Tree, batch: Batch, status: str, change: Change) -> None:
     if (parent := machine.started.parent) is not None:
         if status not in FINAL and as_parent_sees(status) != as_parent_sees(top.stored_status):
             batch.contacts.letters.append((parent, ChildReport(top.id, as_parent_sees(status))))
-    else:
+    elif status in ALARMS:
         error = hold_error(tree) if status == "held" else machine.root.error
         change.extras.publications = alarm(
             top.id, machine.workfile.workflow.name, machine.started, status, error, tree.now

@@ -33,9 +33,7 @@ from playhead.runtime.tree.children import Children, FindChild, MayHandOut
 from playhead.runtime.tree.letters import open_letter
 from playhead.runtime.tree.live_run import LiveRun, outward
 from playhead.runtime.tree.mailbox import Mail, Mailbox, Wait
-from playhead.runtime.tree.messages import (
-    Message,
-)
+from playhead.runtime.tree.messages import Message
 from playhead.runtime.tree.outcomes import interrupted, never_sent, taken_back
 from playhead.runtime.tree.renumbering import Renumbering
 from playhead.runtime.tree.resting import WAKE, Resting
